@@ -1,0 +1,38 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tinygrad_edu.extras import MissingExtraError, require
+
+ORIGINS = {
+    "'tinygrad-edu[demo] @ file:///wheels/t.whl'": {"url": "file:///wheels/t.whl"},
+    "'tinygrad-edu[demo] @ git+file:///repo@abc'": {
+        "url": "file:///repo",
+        "vcs_info": {"vcs": "git", "commit_id": "abc"},
+    },
+    "-e '/my $code[demo]'": {"url": "file:///my%20%24code", "dir_info": {"editable": True}},
+    '".[demo]"': None,
+}
+
+
+@pytest.mark.parametrize("requirement", ORIGINS)
+def test_a_missing_extra_gives_the_command_for_this_installation(
+    tmp_path, monkeypatch, requirement
+):
+    record = tmp_path / "tinygrad_edu-0.dist-info"
+    record.mkdir()
+    if ORIGINS[requirement]:
+        (record / "direct_url.json").write_text(json.dumps(ORIGINS[requirement]))
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(MissingExtraError, match="absent_package is not installed") as raised:
+        require("absent_package.module", extra="demo")
+    assert f"-m pip install {requirement}" in str(raised.value)
+
+
+def test_importing_the_package_loads_no_optional_dependency():
+    program = "import sys, tinygrad_edu.cli, tinygrad_edu.data; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "tinygrad_edu.viz.plots" in loaded
+    assert not loaded & {"matplotlib", "mlxtend", "tqdm", "pandas", "scipy", "hypothesis"}
