@@ -1,0 +1,35 @@
+"""Turning what users hand us into arrays of real numbers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = Any
+"""An ndarray or a Tensor. Ops and their gradient rules are written to work on both."""
+
+Shape: TypeAlias = tuple[int, ...]
+
+NUMBERS = (float, int, bool)
+"""Python's numbers. We never make arrays of these: `2.0 * x` must leave a float32 `x` float32."""
+
+
+def as_array(data: object, dtype: DTypeLike | None = None, copy: bool = True) -> NDArray[Any]:
+    """Return `data` as an array of floats, integers or booleans, or say why it cannot be one."""
+    try:
+        array = np.array(data, copy=copy or None)
+    except ValueError as error:
+        if isinstance(error.__cause__, TypeError):  # a list of Tensors, which gave its own reason
+            raise error.__cause__ from None
+        raise ValueError("The data is ragged: its rows do not all have the same length.") from error
+    _require_real(array.dtype)
+    if dtype is None:
+        return array
+    _require_real(np.dtype(dtype))
+    return array.astype(dtype, copy=False)
+
+
+def _require_real(dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "fiub":
+        kinds = {"c": "complex numbers", "U": "text", "S": "text", "O": "other Python objects"}
+        raise TypeError(f"Tensors hold real numbers, not {kinds.get(dtype.kind, dtype)}.")

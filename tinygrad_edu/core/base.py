@@ -1,0 +1,175 @@
+"""What every tensor is: a pointer to a node of the graph, and a place to keep a gradient."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .arrays import Array, Shape, as_array
+from .backward import backpropagate, read_array
+from .graph import Node, clock, topological_order
+from .mode import mode, setting
+
+if TYPE_CHECKING:
+    from .op import Op
+
+
+class BaseTensor:
+    """The part of `Tensor` that the engine needs. It knows no op and has no operators."""
+
+    _node: Node
+    _grad: Any = None
+    _backward_ran_at: int | None = None  # the time of the node that `backward` was called on
+
+    @classmethod
+    def from_node(cls, node: Node) -> Self:
+        """Make a tensor that points at `node`."""
+        tensor = object.__new__(cls)
+        tensor._node = node
+        return tensor
+
+    @classmethod
+    def from_result(cls, result: Array) -> Self:
+        """Wrap, without a copy, what a backward pass computed: an array or a tensor."""
+        node = result.node if isinstance(result, BaseTensor) else Node(np.asarray(result))
+        return cls.from_node(node)
+
+    @classmethod
+    def read_tensor(cls, node: Node) -> Array:
+        """Give a node to a rule as a tensor, so that what the rule computes is recorded too."""
+        return node.value if node.is_number else cls.from_node(node)
+
+    def own(self, node: Node) -> Self:
+        """Point at `node` from now on, and take its gradient."""
+        self._node = node
+        node.owner = weakref.ref(self)  # weak, or tensor and node would keep each other alive
+        return self
+
+    def reword(self, error: Exception, op: Op, inputs: tuple[Node, ...]) -> Exception:
+        """Return the error to raise when `op` has failed. `Tensor` puts it in the user's names."""
+        return error
+
+    @property
+    def node(self) -> Node:
+        """The node of the graph that holds this tensor's present value."""
+        return self._node
+
+    @property
+    def shape(self) -> Shape:
+        return self._node.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._node.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self._node.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._node.shape)
+
+    @property
+    def is_being_recorded(self) -> bool:
+        """Whether a gradient would be lost if this value left the graph now."""
+        node = self.node
+        return node.requires_grad and mode.grad_enabled and self._backward_ran_at != node.time
+
+    @property
+    def grad(self) -> Self | None:
+        """The gradient that `backward` left here, with this tensor's shape and dtype."""
+        gradient: Self | None = self._grad
+        return gradient
+
+    @grad.setter
+    def grad(self, gradient: Array) -> None:
+        self._grad = None if gradient is None else self.from_result(self._as_gradient(gradient))
+
+    def zero_grad(self) -> None:
+        """Forget the gradient, so that the next `backward` does not add to it."""
+        self._grad = None
+
+    def backward(self, gradient: Array = None, create_graph: bool = False) -> None:
+        """Set `.grad` of each tensor that this one was computed from.
+
+        Leaves add the new gradient to the one they have; other tensors keep only the latest.
+        `gradient` is the gradient at this tensor, which is 1 for a loss. With `create_graph`, the
+        backward pass is itself recorded, so that the gradients can be differentiated again.
+
+        >>> x = tg.Tensor(2.0, requires_grad=True)
+        >>> h = 3 * x
+        >>> (h * h + h).backward()
+        >>> x.grad, h.grad
+        (Tensor(39.), Tensor(13.))
+        """
+        root = self.node
+        seed = self.seed_for_backward(gradient)
+        if not create_graph and isinstance(seed, BaseTensor):
+            seed = seed.node.value
+        read = self.read_tensor if create_graph else read_array
+        with setting("grad_enabled", create_graph):
+            # Hand out nothing until the pass has ended, so that an error changes no `.grad`.
+            results = [
+                (tensor, node, node_gradient)
+                for node, node_gradient, _ in backpropagate(root, seed, read)
+                if (tensor := _receiver(node, root)) is not None
+            ]
+            for tensor, node, node_gradient in results:
+                tensor.receive(node, node_gradient)
+        self._backward_ran_at = root.time
+
+    def seed_for_backward(self, gradient: Array = None) -> Array:
+        """Check that a backward pass can start here, and return the gradient to start it with."""
+        if not self.node.requires_grad:
+            raise RuntimeError(
+                "This tensor has no graph to go back through: none of its inputs has "
+                "requires_grad=True, or it was computed under no_grad(). (To update a parameter "
+                "there, write `W -= step`: `W = W - step` makes a tensor that needs no gradient.)"
+            )
+        if gradient is not None:
+            return self._as_gradient(gradient)
+        if self.size != 1:
+            raise ValueError(
+                f"backward() starts from a single number, but this tensor has shape {self.shape}. "
+                "Reduce it with .sum() or .mean(), or pass the gradient at this tensor."
+            )
+        return np.ones(self.shape, self.dtype)
+
+    def receive(self, node: Node, gradient: Array) -> None:
+        """Keep the gradient that a backward pass found at `node`, a version of this tensor."""
+        if node.op is None:
+            node.graded_at = next(clock)
+            if self._grad is not None:
+                gradient = self._grad + gradient
+        elif node is not self._node:
+            return
+        self._grad = self.from_result(gradient)
+
+    def _as_gradient(self, gradient: Array) -> Array:
+        if not isinstance(gradient, BaseTensor):
+            gradient = as_array(gradient)
+        if gradient.shape != self.shape:
+            raise ValueError(
+                f"A gradient has the shape of its tensor, {self.shape}, not {gradient.shape}."
+            )
+        return gradient.astype(self.dtype)
+
+
+def _receiver(node: Node, root: Node) -> BaseTensor | None:
+    """Return the tensor that takes this node's gradient, if anyone still holds it."""
+    tensor = node.owner() if node.owner else None
+    if tensor is None and node.graded_at is not None:
+        # A leaf that was given a gradient, used again, and dropped: it was replaced by its update.
+        order = topological_order(root)
+        if any(user.time > node.graded_at and node in user.inputs for user in order):
+            W = node.name or "W"
+            raise RuntimeError(
+                f"A parameter was replaced by its update, as in `{W} = {W} - rate * {W}.grad`. "
+                "That records the update, so each backward pass would walk all earlier steps. "
+                f"Write `with tg.no_grad(): {W} -= rate * {W}.grad`, then `{W}.zero_grad()`."
+            )
+    return tensor

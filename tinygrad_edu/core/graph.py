@@ -1,0 +1,88 @@
+"""The graph: a node for each value, linked to the nodes that it was computed from."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Mapping
+from operator import attrgetter
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .arrays import NUMBERS, Shape
+from .mode import mode
+from .source import Source
+
+if TYPE_CHECKING:
+    from .base import BaseTensor
+    from .op import Op
+
+clock = itertools.count()
+"""Ticks once for each node that is made."""
+
+
+class Node:
+    """A value, and how it was made: `value = op(*inputs, **options)`. A leaf has no op.
+
+    None of these four ever changes, so backward always sees what forward saw. Links go only from
+    a result to its inputs, so the graph has no cycles and is freed with the last tensor.
+    """
+
+    __slots__ = (
+        *("value", "op", "inputs", "options", "requires_grad"),
+        *("time", "source", "scope", "name", "owner", "graded_at"),
+    )
+
+    def __init__(
+        self,
+        value: Any,
+        requires_grad: bool = False,
+        source: Source = (),
+        op: Op | None = None,
+        inputs: tuple[Node, ...] = (),
+        options: Mapping[str, Any] = MappingProxyType({}),
+    ) -> None:
+        if type(value) not in NUMBERS:
+            value.setflags(False)  # read-only, so it must be an array that no user holds
+        self.value = value
+        self.op = op
+        self.inputs = inputs
+        self.options = options
+        self.requires_grad = requires_grad
+        self.time = next(clock)
+        self.source = source
+        self.scope = mode.scope
+        self.name: str | None = None
+        self.owner: weakref.ref[BaseTensor] | None = None  # the tensor that takes the gradient
+        self.graded_at: int | None = None  # the time when that tensor last took one
+
+    @property
+    def is_number(self) -> bool:
+        """Whether this is a plain Python number, like the 2 in `2 * x`."""
+        return type(self.value) in NUMBERS
+
+    @property
+    def shape(self) -> Shape:
+        return getattr(self.value, "shape", ())
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return getattr(self.value, "dtype", None) or np.dtype(type(self.value))
+
+
+def topological_order(*roots: Node) -> list[Node]:
+    """List the roots and all that they were computed from, each node after its inputs.
+
+    A node is made after its inputs, so sorting by time is enough. We search with a stack, not by
+    recursion, because a graph can be far deeper than Python's call stack.
+    """
+    found = set(roots)
+    stack = list(roots)
+    while stack:
+        for node in stack.pop().inputs:
+            if node not in found:
+                found.add(node)
+                stack.append(node)
+    return sorted(found, key=attrgetter("time"))

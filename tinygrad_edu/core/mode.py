@@ -1,0 +1,69 @@
+"""Settings that hold for a block of code: whether ops are recorded, and which box they go in."""
+
+import functools
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    """One call of a module or a composed function. A picture can fold its ops into one box."""
+
+    label: str
+    parent: "Scope | None"
+    module: "weakref.ref[Any] | None" = None
+
+
+class _Mode(threading.local):
+    """Each thread has its own settings, which start at these values."""
+
+    grad_enabled: bool = True
+    record_constants: bool = False  # also record ops that need no gradient, such as `Z >= 0`
+    scope: Scope | None = None
+
+
+mode = _Mode()
+
+
+@contextmanager
+def setting(name: str, value: object) -> Iterator[None]:
+    """Change one attribute of `mode` inside a `with` block, however the block ends."""
+    before = getattr(mode, name)
+    setattr(mode, name, value)
+    try:
+        yield
+    finally:
+        setattr(mode, name, before)
+
+
+@contextmanager
+def no_grad() -> Iterator[None]:
+    """Record nothing in this block or, as `@no_grad()`, in this function.
+
+    >>> w = tg.Tensor([1.0, 2.0], requires_grad=True)
+    >>> with tg.no_grad():
+    ...     w -= 0.5
+    >>> w
+    Tensor([0.5, 1.5], requires_grad=True)
+    """
+    with setting("grad_enabled", False):
+        yield
+
+
+def composed(function: Callable[P, T]) -> Callable[P, T]:
+    """Mark a function that is made of other ops, and so needs no gradient rule of its own."""
+    label = function.__name__.lstrip("_")
+
+    @functools.wraps(function)
+    def marked(*args: P.args, **kwargs: P.kwargs) -> T:
+        with setting("scope", Scope(label, mode.scope)):
+            return function(*args, **kwargs)
+
+    return marked

@@ -1,0 +1,147 @@
+"""Which op stands for each NumPy function, so that NumPy code runs on Tensors and is recorded."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import ops
+from .core import Array, BaseTensor, value_of
+from .ops import arithmetic, indexing, logic, shape
+from .ops.arguments import array, floating
+
+
+def _at_least(ndim: int, x: Array) -> Array:
+    x = array(x)
+    return x if x.ndim >= ndim else x.reshape((1,) * (ndim - x.ndim) + x.shape)
+
+
+def _hstack(arrays: Iterable[Array]) -> Array:
+    parts = [_at_least(1, part) for part in arrays]
+    return ops.concatenate(parts, axis=min(parts[0].ndim - 1, 1))
+
+
+def _column_stack(arrays: Iterable[Array]) -> Array:
+    columns = [part if np.ndim(part) > 1 else ops.reshape(part, (-1, 1)) for part in arrays]
+    return ops.concatenate(columns, axis=1)
+
+
+def _triangle(keep: Callable[..., Array], x: Array, k: int = 0) -> Array:
+    return ops.where(keep(np.ones(x.shape, bool), k), x, x.dtype.type(0))
+
+
+def _diag(x: Array, k: int = 0) -> Array:
+    if x.ndim != 1:
+        return indexing.rearrange(np.diag, x, k)
+    places = np.nonzero(np.diag(np.ones(len(x)), k))
+    return indexing.scatter_add(x, index=places, shape=(len(x) + abs(k),) * 2)
+
+
+def _sort(x: Array, axis: int | None = -1) -> Array:
+    return ops.take_along_axis(x, np.argsort(value_of(x), axis, kind="stable"), axis)
+
+
+def _logaddexp(a: Array, b: Array) -> Array:
+    dtype = np.result_type(value_of(a), value_of(b), 0.0)
+    both = np.broadcast_shapes(np.shape(a), np.shape(b))
+    pair = [ops.broadcast_to(ops.astype(each, dtype), both) for each in (a, b)]
+    return ops.logsumexp(ops.stack(pair), axis=0)
+
+
+def _like(make: Callable[..., Array], x: BaseTensor, *args: Any, **kwargs: Any) -> Array:
+    """A Tensor, not an array, so that what is assigned into it is recorded."""
+    return x.from_result(make(np.empty(x.shape, x.dtype), *args, **kwargs))
+
+
+RECORDED: dict[Any, Callable[..., Array]] = {
+    **{getattr(np, name): getattr(ops, name) for name in ops.__all__ if hasattr(np, name)},
+    **logic.CONSTANT_OPS,
+    np.amax: ops.max,
+    np.amin: ops.min,
+    np.linalg.norm: ops.norm,
+    np.fabs: ops.abs,
+    np.remainder: arithmetic.remainder,
+    np.round: logic.round,
+    np.around: logic.round,
+    np.copy: shape.copy,
+    np.positive: shape.copy,
+    np.reciprocal: lambda x: (1 / x).astype(x.dtype),
+    np.log2: lambda x: ops.log(floating(x)) / math.log(2),
+    np.log10: lambda x: ops.log(floating(x)) / math.log(10),
+    np.logaddexp: _logaddexp,
+    np.average: lambda x, axis=None: ops.mean(x, axis),
+    np.ravel: lambda x: ops.reshape(x, -1),
+    np.atleast_1d: lambda x: _at_least(1, x),
+    np.atleast_2d: lambda x: _at_least(2, x),
+    np.vstack: lambda arrays: ops.concatenate([_at_least(2, part) for part in arrays]),
+    np.hstack: _hstack,
+    np.column_stack: _column_stack,
+    np.diag: _diag,
+    np.sort: _sort,
+    **{keep: functools.partial(_triangle, keep) for keep in (np.tril, np.triu)},
+    **{
+        move: functools.partial(indexing.rearrange, move)
+        for move in (np.take, np.tile, np.repeat, np.roll, np.rot90, np.diagonal, np.delete)
+    },
+    **{
+        make: functools.partial(_like, make) for make in (np.zeros_like, np.ones_like, np.full_like)
+    },
+    np.empty_like: functools.partial(_like, np.zeros_like),
+}
+
+WITHOUT_DERIVATIVE = {
+    *(np.all, np.any, np.allclose, np.isclose, np.array_equal, np.array_equiv, np.isin),
+    *(np.isposinf, np.isneginf, np.isreal, np.iscomplex, np.isrealobj, np.iscomplexobj),
+    *(np.argsort, np.argpartition, np.argwhere, np.nanargmax, np.nanargmin, np.searchsorted),
+    *(np.nonzero, np.flatnonzero, np.count_nonzero, np.digitize, np.histogram),
+    *(np.shape, np.ndim, np.size, np.result_type, np.shares_memory, np.may_share_memory),
+    *(np.array2string, np.array_repr, np.array_str, np.save, np.savez, np.savetxt),
+}
+
+
+def call(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run a NumPy function that was given Tensors: as our op if we have one, or else plainly."""
+    ours = RECORDED.get(function)
+    if ours is not None and "out" not in kwargs and not (kwargs and type(function) is np.ufunc):
+        try:
+            return ours(*args, **kwargs)
+        except TypeError:
+            if _accepts(ours, args, kwargs):
+                raise
+    harmless = function in WITHOUT_DERIVATIVE or (function is np.where and len(args) == 1)
+
+    def plain(argument: Any) -> Any:
+        if type(argument) in (list, tuple):
+            return type(argument)(map(plain, argument))
+        if isinstance(argument, BaseTensor) and argument.is_being_recorded and not harmless:
+            raise TypeError(_cannot_record(name, ours is not None, kwargs))
+        return value_of(argument)
+
+    return function(*plain(args), **{key: plain(item) for key, item in kwargs.items()})
+
+
+def _accepts(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def _cannot_record(name: str, known: bool, kwargs: dict[str, Any]) -> str:
+    if "out" in kwargs:
+        return (
+            f"np.{name} cannot write into an array and keep the gradient. In place of "
+            "`array += tensor` or `out=array`, write `array = array + tensor`."
+        )
+    if known:
+        problem = f"np.{name} cannot be recorded with these arguments ({', '.join(kwargs) or '…'})"
+    else:
+        problem = f"np.{name} is not one of our ops"
+    return (
+        f"{problem}, so the gradient would be lost. Build it from other ops, or define it with "
+        "@tg.op. If you need no gradient through it, pass tensor.detach()."
+    )

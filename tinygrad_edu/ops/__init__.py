@@ -1,0 +1,74 @@
+"""Every op, a file for each family. An op stands beside its gradient rules."""
+
+from .activations import gelu, leaky_relu, log_softmax, relu, sigmoid, silu, softmax, softplus, tanh
+from .arithmetic import (
+    add,
+    cos,
+    divide,
+    exp,
+    expm1,
+    log,
+    log1p,
+    multiply,
+    negative,
+    power,
+    sin,
+    sqrt,
+    square,
+    subtract,
+)
+from .indexing import pad, take_along_axis
+from .losses import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    mse_loss,
+    one_hot,
+)
+from .piecewise import abs, clip, maximum, minimum, nan_to_num, where
+from .products import dot, matmul, outer, trace
+from .reductions import (
+    argmax,
+    argmin,
+    cumsum,
+    logsumexp,
+    max,
+    mean,
+    min,
+    nansum,
+    norm,
+    prod,
+    std,
+    sum,
+    var,
+)
+from .shape import (
+    astype,
+    broadcast_to,
+    concatenate,
+    expand_dims,
+    flip,
+    moveaxis,
+    reshape,
+    split,
+    squeeze,
+    stack,
+    swapaxes,
+    transpose,
+)
+
+# fmt: off
+__all__ = [
+    "add", "subtract", "multiply", "divide", "negative", "power", "square", "sqrt",
+    "exp", "expm1", "log", "log1p", "sin", "cos",
+    "abs", "maximum", "minimum", "clip", "where", "nan_to_num",
+    "sigmoid", "tanh", "relu", "leaky_relu", "softplus", "silu", "gelu", "softmax", "log_softmax",
+    "sum", "nansum", "mean", "max", "min", "prod", "var", "std", "norm", "logsumexp", "cumsum",
+    "argmax", "argmin",
+    "matmul", "dot", "outer", "trace",
+    "reshape", "transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "broadcast_to",
+    "concatenate", "stack", "split", "flip", "pad", "take_along_axis", "astype",
+    "cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits", "mse_loss",
+    "one_hot",
+]
+# fmt: on

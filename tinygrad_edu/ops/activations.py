@@ -1,0 +1,144 @@
+"""The functions that make a network non-linear."""
+
+import math
+
+import numpy as np
+
+from ..core import Array, composed, op
+from .arguments import floating, one_axis
+from .piecewise import gate
+
+
+@op
+def sigmoid(x: Array) -> Array:
+    """Squash each number into (0, 1).
+
+    >>> tg.sigmoid(tg.Tensor([-800.0, 0.0, 800.0]))
+    Tensor([0. , 0.5, 1. ])
+    """
+    with np.errstate(over="ignore"):  # exp(800) is inf, and 1 / inf is the right answer
+        return 1 / (1 + np.exp(-floating(x)))
+
+
+@sigmoid.gradient("x")
+def _(grad: Array, out: Array, x: Array) -> Array:
+    return grad * out * (1 - out)
+
+
+@op
+def tanh(x: Array) -> Array:
+    """The hyperbolic tangent: like sigmoid, but centred on zero."""
+    return np.tanh(x)
+
+
+@tanh.gradient("x")
+def _(grad: Array, out: Array, x: Array) -> Array:
+    return grad * (1 - out**2)
+
+
+@op
+def relu(x: Array) -> Array:
+    """`max(x, 0)`. Its slope is 0 below zero, and 1 from zero up.
+
+    >>> tg.relu(tg.Tensor([-1.0, 2.0]))
+    Tensor([0., 2.])
+    """
+    return np.maximum(x, 0)
+
+
+@relu.gradient("x")
+def _(grad: Array, out: Array, x: Array) -> Array:
+    return gate(grad, x >= 0)
+
+
+def leaky_relu(x: Array, negative_slope: float = 0.01) -> Array:
+    """Like ReLU, but with a small slope below zero, so that a unit never stops learning.
+
+    >>> tg.leaky_relu(tg.Tensor([-1.0, 2.0]))
+    Tensor([-0.01,  2.  ])
+    """
+    return _leaky_relu(floating(x), negative_slope=float(negative_slope))
+
+
+@op
+def _leaky_relu(x: Array, *, negative_slope: float) -> Array:
+    return np.maximum(x, 0) + negative_slope * np.minimum(x, 0)
+
+
+@_leaky_relu.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, negative_slope: float) -> Array:
+    return gate(grad, x >= 0) + negative_slope * gate(grad, x < 0)
+
+
+@op
+def softplus(x: Array) -> Array:
+    """`log(1 + exp(x))`: a smooth ReLU."""
+    x = floating(x)
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))  # the same, but exp cannot overflow
+
+
+@softplus.gradient("x")
+def _(grad: Array, out: Array, x: Array) -> Array:
+    return grad * sigmoid(x)
+
+
+@composed
+def silu(x: Array) -> Array:
+    """`x * sigmoid(x)`, also called swish."""
+    x = floating(x)
+    return x * sigmoid(x)
+
+
+@composed
+def gelu(x: Array) -> Array:
+    """The activation of transformers, in its tanh form (NumPy has no `erf`)."""
+    x = floating(x)
+    return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x**2)))
+
+
+def class_axis(x: Array, axis: int | None) -> int:
+    """The axis that holds the classes. Any default for a matrix would be wrong for someone."""
+    if axis is None and x.ndim > 1:
+        raise ValueError(
+            f"Say which axis of shape {x.shape} holds the classes: axis=0 if each column is an "
+            "example, or axis=-1 if each row is."
+        )
+    return one_axis(axis or 0, x.shape)
+
+
+def softmax(x: Array, axis: int | None = None) -> Array:
+    """Turn scores into probabilities that add up to 1 along `axis`.
+
+    >>> tg.softmax(tg.Tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=0)
+    Tensor([[0.5 , 0.25],
+            [0.5 , 0.75]])
+    """
+    return _softmax(x := floating(x), axis=class_axis(x, axis))
+
+
+@op
+def _softmax(x: Array, *, axis: int) -> Array:
+    exponentials = np.exp(x - x.max(axis, keepdims=True))  # shifted, so that none overflows
+    return exponentials / exponentials.sum(axis, keepdims=True)
+
+
+@_softmax.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
+    # The slope of out[i] in x[j] is out[i] * ((i == j) - out[j]). Sum grad[i] times that, over i.
+    return out * (grad - (grad * out).sum(axis=axis, keepdims=True))
+
+
+def log_softmax(x: Array, axis: int | None = None) -> Array:
+    """`log(softmax(x))`, which stays finite where a probability would round to 0."""
+    return _log_softmax(x := floating(x), axis=class_axis(x, axis))
+
+
+@op
+def _log_softmax(x: Array, *, axis: int) -> Array:
+    shifted = x - x.max(axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+@_log_softmax.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
+    return grad - np.exp(out) * grad.sum(axis=axis, keepdims=True)

@@ -1,0 +1,169 @@
+"""Reading and assigning elements, with any index that NumPy takes.
+
+These ops come in pairs that are each other's gradient: `getitem` and `scatter_add`; `setitem` and
+`_get_last`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..core import Array, BaseTensor, Shape, as_operand, composed, op, value_of
+from .arguments import array, one_axis
+from .shape import reshape
+
+Index: TypeAlias = tuple[Any, ...]
+
+
+def as_index(index: Any) -> Index:
+    """Give an index one form: a tuple of integers, slices, arrays, `None` and `...`."""
+    return tuple([_as_part(part) for part in (index if isinstance(index, tuple) else [index])])
+
+
+def _as_part(part: Any) -> Any:
+    if type(part) is int or part is None or part is Ellipsis:
+        return part
+    if isinstance(part, slice):
+        bounds = part.start, part.stop, part.step
+        return slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
+    if isinstance(part, np.integer):
+        return int(part)
+    indices = np.asarray(value_of(part))
+    if indices.size == 0 and not isinstance(part, np.ndarray | BaseTensor):
+        return indices.astype(int)  # an empty list, which NumPy would take for floats
+    return indices
+
+
+def _can_repeat(index: Index) -> bool:
+    """Only an array of integers can pick the same element twice."""
+    return any(isinstance(part, np.ndarray) and part.dtype != bool for part in index)
+
+
+@op
+def getitem(x: Array, *, index: Index) -> Array:
+    """`x[index]`."""
+    return x[index]
+
+
+@getitem.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, index: Index) -> Array:
+    return scatter_add(grad, index=index, shape=x.shape)
+
+
+@op
+def scatter_add(values: Array, *, index: Index, shape: Shape) -> Array:
+    """Zeros of the given shape, with `values` added at `index`."""
+    result = np.zeros(shape, values.dtype)
+    if _can_repeat(index):
+        # `result[index] += values` would count a repeated place once. Flat places are faster.
+        np.add.at(result.reshape(-1), _places(shape, index).ravel(), values.ravel())
+    else:
+        result[index] = values
+    return result
+
+
+@scatter_add.gradient("values")
+def _(grad: Array, out: Array, values: Array, *, index: Index, shape: Shape) -> Array:
+    return grad[index]
+
+
+def _places(shape: Shape, index: Index) -> Array:
+    """Where each element of `x[index]` lies in the flattened `x`."""
+    return np.arange(np.prod(shape, dtype=int)).reshape(shape)[index]
+
+
+@op
+def setitem(x: Array, values: Array, *, index: Index) -> Array:
+    """A copy of `x` after `x[index] = values`."""
+    result = x.copy()
+    result[index] = values
+    return result
+
+
+@setitem.gradient("x")
+def _(grad: Array, out: Array, x: Array, values: Array, *, index: Index) -> Array:
+    return setitem(grad, 0, index=index)
+
+
+@setitem.gradient("values")
+def _(grad: Array, out: Array, x: Array, values: Array, *, index: Index) -> Array:
+    share = _get_last(grad, index=index) if _can_repeat(index) else grad[index]
+    # NumPy lets the values have extra leading axes of size 1.
+    extra = values.ndim - share.ndim
+    return share.reshape((1,) * extra + share.shape) if extra > 0 else share
+
+
+@op
+def _get_last(x: Array, *, index: Index) -> Array:
+    """`x[index]`, but 0 wherever the index picks the same place again later.
+
+    Of the values assigned to one place only the last stays, so only it has a gradient.
+    """
+    picked = x[index]
+    turn = np.arange(picked.size).reshape(picked.shape)
+    last_turn = np.empty(x.shape, int)
+    last_turn[index] = turn
+    return np.where(last_turn[index] == turn, picked, 0)
+
+
+@_get_last.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, index: Index) -> Array:
+    return setitem(np.zeros(x.shape, x.dtype), grad, index=index)
+
+
+def take_along_axis(x: Array, indices: Array, axis: int | None = -1) -> Array:
+    """From each row along `axis`, the elements that the same row of `indices` names.
+
+    >>> tg.take_along_axis(tg.Tensor([[1, 2], [3, 4]]), [[1], [0]], axis=1)
+    Tensor([[2],
+            [3]])
+    """
+    x, indices = array(x) if axis is not None else reshape(x, -1), array(indices)
+    if indices.ndim != x.ndim or indices.dtype.kind not in "iu":
+        raise ValueError(
+            f"To take from shape {x.shape}, the indices must be integers with {x.ndim} axes, "
+            f"not {indices.dtype} of shape {indices.shape}."
+        )
+    index: list[Array] = list(np.indices(x.shape, sparse=True))
+    index[one_axis(axis or 0, x.shape)] = indices
+    return getitem(x, index=as_index(tuple(index)))
+
+
+def rearrange(function: Callable[..., Array], x: Array, /, *args: Any, **kwargs: Any) -> Array:
+    """Apply a NumPy function that only copies elements about, such as `np.tile`.
+
+    We run it on the elements' positions, which tells us what to index.
+    """
+    x = array(x)
+    places = function(_places(x.shape, (...,)), *args, **kwargs)
+    return getitem(reshape(x, -1), index=as_index(places))
+
+
+@composed
+def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: Array = 0) -> Array:
+    """Add a border, of a constant or by NumPy's modes "edge", "reflect", "symmetric" and "wrap".
+
+    >>> tg.pad(tg.Tensor([1, 2]), (1, 2))
+    Tensor([0, 1, 2, 0, 0])
+    """
+    x, widths = array(x), np.asarray(pad_width)
+    if widths.dtype.kind not in "iu" or (widths < 0).any() or widths.ndim > 2:
+        raise ValueError(f"pad_width must be whole numbers, 0 or more, not {pad_width}.")
+    if widths.shape[-1:] not in [(), (1,), (2,)] or widths.shape[:-1] not in [(), (1,), (x.ndim,)]:
+        raise ValueError(
+            f"pad_width {pad_width} is not (before, after) for each axis of {x.shape}."
+        )
+    if mode in ("edge", "reflect", "symmetric", "wrap"):
+        return rearrange(np.pad, x, pad_width, mode)
+    if mode != "constant" or np.ndim(as_operand(constant_values)):
+        raise ValueError(
+            'pad takes the modes "edge", "reflect", "symmetric", "wrap", and "constant" with one '
+            f"value, not {mode!r} with {constant_values}."
+        )
+    sides = list(zip(x.shape, np.broadcast_to(widths, (x.ndim, 2)).tolist(), strict=True))
+    shape = [before + size + after for size, (before, after) in sides]
+    inside = tuple(slice(before, before + size) for size, (before, _) in sides)
+    border = np.broadcast_to(array(constant_values).astype(x.dtype), shape)
+    return setitem(border, x, index=inside)

@@ -1,0 +1,233 @@
+"""Losses: how far predictions are from their targets.
+
+`reduction` is "mean", "sum", or "none" for a loss per element. Losses never broadcast: predictions
+of shape (n, 1) against targets of shape (n,) would silently compare each with each.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core import Array, as_array, constant_op, op, value_of
+from .activations import class_axis, log_softmax, sigmoid, softmax, softplus
+from .arguments import array, floating, one_axis
+from .piecewise import gate
+from .shape import expand_dims
+
+
+def _reduce(losses: Array, reduction: str) -> Array:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}.')
+    return losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
+
+
+def _per_loss(grad: Array, count: int, reduction: str) -> Array:
+    """The gradient at each of the `count` losses. This is where the 1/m of the notes enters."""
+    return grad / max(count, 1) if reduction == "mean" else grad
+
+
+def _pair(prediction: Array, target: Array) -> tuple[Array, Array]:
+    """Make both floats. Whole-number targets take the dtype of the prediction."""
+    prediction, target = floating(prediction), array(target)
+    return prediction, target if target.dtype.kind == "f" else target.astype(prediction.dtype)
+
+
+def _require_same_shape(prediction: Array, target: Array) -> None:
+    if prediction.shape != target.shape:
+        same_size = prediction.size == target.size
+        raise ValueError(
+            "predictions and targets must have the same shape, because losses never broadcast."
+            + (f" Give the targets the shape {prediction.shape}." if same_size else "")
+        )
+
+
+def _require_probabilities(p: Array, what: str, advice: str = "") -> None:
+    if p.size and (p.min() < 0 or p.max() > 1):
+        raise ValueError(
+            f"the {what} must be probabilities, from 0 to 1, but go from {p.min():g} to "
+            f"{p.max():g}.{advice}"
+        )
+
+
+def require_labels(labels: Array, count: int) -> None:
+    """Check that `labels` are integers from 0 to `count - 1`."""
+    if labels.dtype.kind not in "iu":
+        raise TypeError(f"Labels must be integers, not {labels.dtype}. Use .astype(int).")
+    values = value_of(labels)
+    if values.size and (values.min() < 0 or values.max() >= count):
+        wrong = values[(values < 0) | (values >= count)][0]
+        raise ValueError(f"Label {wrong} is out of range: there are {count}, 0 to {count - 1}.")
+
+
+def one_hot(
+    labels: Array, num_classes: int, axis: int = -1, *, dtype: DTypeLike = np.float64
+) -> Array:
+    """A 1 at each label's place along a new axis, and 0 elsewhere.
+
+    >>> tg.one_hot([2, 0], 3)
+    array([[0., 0., 1.],
+           [1., 0., 0.]])
+    """
+    labels = array(labels)
+    require_labels(labels, num_classes)
+    axis = one_axis(axis, labels.shape, extra=1)
+    return _is_label(labels, num_classes=num_classes, axis=axis).astype(as_array(0, dtype).dtype)
+
+
+@constant_op
+def _is_label(labels: Array, *, num_classes: int, axis: int) -> Array:
+    classes = np.arange(num_classes).reshape(-1, *[1] * (labels.ndim - axis))
+    return expand_dims(labels, axis) == classes
+
+
+def mse_loss(prediction: Array, target: Array, reduction: str = "mean") -> Array:
+    """The squared error, for targets that are real numbers.
+
+    >>> tg.mse_loss(tg.Tensor([1.0, 2.0]), [1.0, 4.0])
+    Tensor(2.)
+    """
+    return _mse_loss(*_pair(prediction, target), reduction=reduction)
+
+
+@op
+def _mse_loss(prediction: Array, target: Array, *, reduction: str) -> Array:
+    _require_same_shape(prediction, target)
+    return _reduce((prediction - target) ** 2, reduction)
+
+
+@_mse_loss.gradient("prediction")
+def _(grad: Array, out: Array, prediction: Array, target: Array, *, reduction: str) -> Array:
+    return _per_loss(grad * 2, target.size, reduction) * (prediction - target)
+
+
+@_mse_loss.gradient("target")
+def _(grad: Array, out: Array, prediction: Array, target: Array, *, reduction: str) -> Array:
+    return _per_loss(grad * 2, target.size, reduction) * (target - prediction)
+
+
+def binary_cross_entropy(prediction: Array, target: Array, reduction: str = "mean") -> Array:
+    """`-(y log p + (1 - y) log(1 - p))`, for probabilities `p` and targets `y` from 0 to 1.
+
+    >>> tg.binary_cross_entropy(tg.Tensor([0.5, 0.5]), [0, 1])
+    Tensor(0.69314718)
+    """
+    return _binary_cross_entropy(*_pair(prediction, target), reduction=reduction)
+
+
+def _floored_log(p: Array) -> Array:
+    """As in PyTorch, stop at -100, so that a sigmoid that has rounded to 0 gives a finite loss."""
+    with np.errstate(divide="ignore"):
+        return np.maximum(np.log(p), -100)
+
+
+@op
+def _binary_cross_entropy(p: Array, y: Array, *, reduction: str) -> Array:
+    _require_same_shape(p, y)
+    _require_probabilities(p, "predictions", " For scores, use binary_cross_entropy_with_logits.")
+    _require_probabilities(y, "targets")
+    return _reduce((y - 1) * _floored_log(1 - p) - y * _floored_log(p), reduction)
+
+
+@_binary_cross_entropy.gradient("p")
+def _(grad: Array, out: Array, p: Array, y: Array, *, reduction: str) -> Array:
+    floor = max(1e-30, float(np.finfo(p.dtype).tiny))  # so that p = 0 or 1 divides by no zero
+    return _per_loss(grad, y.size, reduction) * (p - y) / np.maximum(p * (1 - p), floor)
+
+
+@_binary_cross_entropy.gradient("y")
+def _(grad: Array, out: Array, p: Array, y: Array, *, reduction: str) -> Array:
+    return _per_loss(grad, y.size, reduction) * (_floored_log(1 - p) - _floored_log(p))
+
+
+def binary_cross_entropy_with_logits(
+    logits: Array, target: Array, reduction: str = "mean"
+) -> Array:
+    """`binary_cross_entropy(sigmoid(logits), target)`, exact even where the sigmoid would round.
+
+    >>> tg.binary_cross_entropy_with_logits(tg.Tensor([40.0]), [0])
+    Tensor(40.)
+    """
+    return _binary_cross_entropy_with_logits(*_pair(logits, target), reduction=reduction)
+
+
+@op
+def _binary_cross_entropy_with_logits(z: Array, y: Array, *, reduction: str) -> Array:
+    _require_same_shape(z, y)
+    _require_probabilities(y, "targets")
+    # This is softplus(z) - y * z, arranged so that two large numbers never nearly cancel.
+    return _reduce(np.maximum(z, 0) - y * z + softplus(-abs(z)), reduction)
+
+
+@_binary_cross_entropy_with_logits.gradient("z")
+def _(grad: Array, out: Array, z: Array, y: Array, *, reduction: str) -> Array:
+    return _per_loss(grad, y.size, reduction) * (sigmoid(z) - y)
+
+
+@_binary_cross_entropy_with_logits.gradient("y")
+def _(grad: Array, out: Array, z: Array, y: Array, *, reduction: str) -> Array:
+    return -_per_loss(grad, y.size, reduction) * z
+
+
+def cross_entropy(
+    logits: Array, target: Array, axis: int | None = None, reduction: str = "mean"
+) -> Array:
+    """`-log(softmax(logits))` at the right class. Pass scores, not the output of a softmax.
+
+    `target` holds either a label for each example, and then `axis` defaults to the last, or
+    probabilities in the shape of `logits`, such as `one_hot` makes.
+
+    >>> tg.cross_entropy(tg.Tensor([[900.0, 0.0, -900.0]]), [1])
+    Tensor(900.)
+    """
+    logits, target = floating(logits), array(target)
+    if target.shape == logits.shape:
+        axis = class_axis(logits, axis)
+        return _soft_cross_entropy(*_pair(logits, target), axis=axis, reduction=reduction)
+    axis = one_axis(-1 if axis is None else axis, logits.shape)
+    if target.shape == logits.shape[:axis] + logits.shape[axis + 1 :]:
+        require_labels(target, logits.shape[axis])
+    return _cross_entropy(logits, target, axis=axis, reduction=reduction)
+
+
+@op
+def _cross_entropy(logits: Array, labels: Array, *, axis: int, reduction: str) -> Array:
+    examples = logits.shape[:axis] + logits.shape[axis + 1 :]
+    if labels.shape != examples:
+        raise ValueError(
+            f"with the classes along axis {axis}, the target must be labels of shape {examples} "
+            f"or probabilities of shape {logits.shape}. Is that the right axis?"
+        )
+    right = _is_label(labels, num_classes=logits.shape[axis], axis=axis)
+    return _reduce(0 - gate(log_softmax(logits, axis), right).sum(axis), reduction)
+
+
+@_cross_entropy.gradient("logits")
+def _(grad: Array, out: Array, logits: Array, labels: Array, *, axis: int, reduction: str) -> Array:
+    right = _is_label(labels, num_classes=logits.shape[axis], axis=axis)
+    return _per_example(grad, logits, axis, reduction) * (softmax(logits, axis) - right)
+
+
+@op
+def _soft_cross_entropy(logits: Array, y: Array, *, axis: int, reduction: str) -> Array:
+    _require_probabilities(y, "targets")
+    # A class with probability 0 adds nothing, even if its logit is -inf.
+    return _reduce(0 - (y * gate(log_softmax(logits, axis), y != 0)).sum(axis), reduction)
+
+
+@_soft_cross_entropy.gradient("logits")
+def _(grad: Array, out: Array, logits: Array, y: Array, *, axis: int, reduction: str) -> Array:
+    slope = softmax(logits, axis) * y.sum(axis=axis, keepdims=True) - y
+    return _per_example(grad, logits, axis, reduction) * slope
+
+
+@_soft_cross_entropy.gradient("y")
+def _(grad: Array, out: Array, logits: Array, y: Array, *, axis: int, reduction: str) -> Array:
+    return -_per_example(grad, logits, axis, reduction) * log_softmax(logits, axis)
+
+
+def _per_example(grad: Array, logits: Array, axis: int, reduction: str) -> Array:
+    """The gradient at each example's loss, ready to broadcast along the axis of classes."""
+    if reduction == "none":
+        return expand_dims(grad, axis)
+    return _per_loss(grad, math.prod(logits.shape) // logits.shape[axis], reduction)

@@ -1,0 +1,135 @@
+"""Ops that choose between values. The gradient goes to whichever was chosen."""
+
+import numpy as np
+
+from ..core import Array, composed, op
+from . import kernels
+from .arguments import array
+
+
+@op
+def gate(x: Array, mask: Array) -> Array:
+    """`x * mask` for a mask of booleans, except that a closed gate gives 0 even for inf and nan.
+
+    So the infinite slope of `sqrt(relu(x))` at a negative `x` is dropped, and makes no nan.
+    """
+    return kernels.gate(x, mask)
+
+
+@gate.gradient("x")
+def _(grad: Array, out: Array, x: Array, mask: Array) -> Array:
+    return gate(grad, mask)
+
+
+def where(condition: Array, a: Array, b: Array) -> Array:
+    """`a` where the condition holds, and `b` elsewhere.
+
+    >>> x = tg.Tensor([-1.0, 2.0])
+    >>> tg.where(x > 0, x, 0)
+    Tensor([0., 2.])
+    """
+    condition = array(condition)
+    return _where(condition if condition.dtype == bool else condition != 0, a, b)
+
+
+@op
+def _where(condition: Array, a: Array, b: Array) -> Array:
+    return np.where(condition, a, b)
+
+
+@_where.gradient("a")
+def _(grad: Array, out: Array, condition: Array, a: Array, b: Array) -> Array:
+    return gate(grad, condition)
+
+
+@_where.gradient("b")
+def _(grad: Array, out: Array, condition: Array, a: Array, b: Array) -> Array:
+    return gate(grad, ~condition)
+
+
+@op
+def abs(x: Array) -> Array:
+    """The absolute value. Its slope at 0 is 0."""
+    return np.abs(x)
+
+
+@abs.gradient("x")
+def _(grad: Array, out: Array, x: Array) -> Array:
+    return gate(grad, x > 0) - gate(grad, x < 0)
+
+
+@op
+def maximum(a: Array, b: Array) -> Array:
+    """The larger of two, element by element. In a tie each gets half of the gradient."""
+    return np.maximum(a, b)
+
+
+@op
+def minimum(a: Array, b: Array) -> Array:
+    """The smaller of two, element by element. In a tie each gets half of the gradient."""
+    return np.minimum(a, b)
+
+
+@maximum.gradient("a")
+@minimum.gradient("a")
+def _(grad: Array, out: Array, a: Array, b: Array) -> Array:
+    return gate(grad, out == a) - gate(grad, a == b) / 2
+
+
+@maximum.gradient("b")
+@minimum.gradient("b")
+def _(grad: Array, out: Array, a: Array, b: Array) -> Array:
+    return gate(grad, out == b) - gate(grad, a == b) / 2
+
+
+def clip(x: Array, a_min: Array = None, a_max: Array = None) -> Array:
+    """Keep `x` between two bounds. Either can be `None`. On a bound, `x` gets the gradient.
+
+    >>> tg.clip(tg.Tensor([-2.0, 0.5, 2.0]), 0, 1)
+    Tensor([0. , 0.5, 1. ])
+    """
+    x = array(x)
+    limits = np.iinfo(x.dtype) if x.dtype.kind in "iu" else None
+    if a_min is None:
+        a_min = limits.min if limits else -np.inf
+    if a_max is None:
+        a_max = limits.max if limits else np.inf
+    return _clip(x, a_min, a_max)
+
+
+@op
+def _clip(x: Array, low: Array, high: Array) -> Array:
+    return np.clip(x, low, high)
+
+
+@_clip.gradient("x")
+def _(grad: Array, out: Array, x: Array, low: Array, high: Array) -> Array:
+    return gate(grad, out == x)
+
+
+@_clip.gradient("low")
+def _(grad: Array, out: Array, x: Array, low: Array, high: Array) -> Array:
+    return gate(grad, (out != x) & (out != high))
+
+
+@_clip.gradient("high")
+def _(grad: Array, out: Array, x: Array, low: Array, high: Array) -> Array:
+    return gate(grad, (out != x) & (out == high))
+
+
+@composed
+def nan_to_num(
+    x: Array, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Array:
+    """Replace nan by a number, and the infinities by the largest floats or the given numbers.
+
+    >>> tg.nan_to_num(tg.Tensor([np.nan, np.inf, 1.0]), posinf=9)
+    Tensor([0., 9., 1.])
+    """
+    x = array(x)
+    if x.dtype.kind != "f":
+        return x.copy()
+    largest = float(np.finfo(x.dtype).max)
+    x = where(x == np.inf, largest if posinf is None else posinf, x)
+    x = where(x == -np.inf, -largest if neginf is None else neginf, x)
+    return where(np.isnan(x), nan, x)

@@ -1,0 +1,244 @@
+"""Ops that combine many elements into one: sums, extremes, spreads and norms.
+
+Each takes NumPy's `axis` (one, several, or `None` for all) and `keepdims`.
+"""
+
+import builtins
+import math
+
+import numpy as np
+
+from ..core import Array, composed, constant_op, op
+from .arguments import Axes, all_axes, array, count_along, floating, one_axis
+from .piecewise import gate, where
+from .shape import concatenate, flip, moveaxis, reshape
+
+
+def _keep(reduced: Array, x: Array, axis: Axes) -> Array:
+    """Put back, with size 1, the axes of `x` that were reduced, so that the two broadcast."""
+    if reduced.ndim in (0, x.ndim):
+        return reduced
+    axes = all_axes(axis, x.shape)
+    return reduced.reshape([1 if each in axes else size for each, size in enumerate(x.shape)])
+
+
+def _options(x: Array, axis: Axes, keepdims: bool) -> dict[str, object]:
+    return {"axis": None if axis is None else all_axes(axis, x.shape), "keepdims": bool(keepdims)}
+
+
+def sum(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Add up the elements.
+
+    >>> tg.sum(tg.Tensor([[1, 2], [3, 4]]), axis=0)
+    Tensor([4, 6])
+    """
+    return _sum(x := array(x), **_options(x, axis, keepdims))
+
+
+@op
+def _sum(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return x.sum(axis=axis, keepdims=keepdims)
+
+
+@_sum.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return np.broadcast_to(_keep(grad, x, axis), x.shape)
+
+
+def mean(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """The average of the elements."""
+    return _mean(x := array(x), **_options(x, axis, keepdims))
+
+
+@op
+def _mean(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return x.mean(axis=axis, keepdims=keepdims)
+
+
+@_mean.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return np.broadcast_to(_keep(grad, x, axis) / count_along(axis, x.shape), x.shape)
+
+
+@composed
+def nansum(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Add up the elements, counting nan as 0."""
+    x = array(x)
+    return sum(where(np.isnan(x), 0, x), axis, keepdims=keepdims)
+
+
+def max(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """The largest element. Elements that tie share the gradient equally."""
+    return _max(x := array(x), **_options(x, axis, keepdims))
+
+
+def min(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """The smallest element. Elements that tie share the gradient equally."""
+    return _min(x := array(x), **_options(x, axis, keepdims))
+
+
+@op
+def _max(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return x.max(axis=axis, keepdims=keepdims)
+
+
+@op
+def _min(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return x.min(axis=axis, keepdims=keepdims)
+
+
+@_max.gradient("x")
+@_min.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    winners = (x == _keep(out, x, axis)) | np.isnan(x)  # a nan always wins, but equals nothing
+    count = winners.astype(x.dtype).sum(axis=axis, keepdims=True)
+    return gate(_keep(grad, x, axis) / count, winners)
+
+
+def prod(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Multiply the elements together."""
+    return _prod(x := array(x), **_options(x, axis, keepdims))
+
+
+@op
+def _prod(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return x.prod(axis=axis, keepdims=keepdims)
+
+
+@_prod.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    # An element's slope is the product of the others. `out / x` would fail where x is 0.
+    axes = all_axes(axis, x.shape)
+    front = range(len(axes))
+    moved = moveaxis(x, axes, front)
+    factors = moved.reshape(count_along(axes, x.shape), *moved.shape[len(axes) :])
+    others = moveaxis(_product_of_others(factors).reshape(moved.shape), front, axes)
+    return _keep(grad, x, axis) * others
+
+
+def _product_of_others(x: Array) -> Array:
+    """For each `x[i]`: its partner in the other half, times the product of all other pairs."""
+    count, one = len(x), np.ones((1, *x.shape[1:]), x.dtype)
+    if count <= 1:
+        return one[:count]
+    half = (count + 1) // 2
+    left, right = x[:half], concatenate([x[half:], one]) if count % 2 else x[half:]
+    other_pairs = _product_of_others(left * right)
+    return concatenate([other_pairs * right, other_pairs * left])[:count]
+
+
+@composed
+def var(x: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+    """The variance: the squared distances from the mean, summed and divided by `n - ddof`."""
+    x = floating(x)
+    # Subtract the mean first: mean(x**2) - mean(x)**2 loses all its digits when the mean is large.
+    squares = sum((x - mean(x, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
+    return squares / builtins.max(count_along(axis, x.shape) - ddof, 0)
+
+
+@composed
+def std(x: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
+    """The standard deviation. Where all elements are equal, its gradient is 0."""
+    x = floating(x)
+    # The second pass removes the rounding error of the first, so equal elements give exactly 0.
+    x = x - mean(x, axis, keepdims=True)
+    x = x - mean(x, axis, keepdims=True)
+    length = _length(x, **_options(x, axis, keepdims))
+    return length / math.sqrt(builtins.max(count_along(axis, x.shape) - ddof, 0))
+
+
+@composed
+def norm(
+    x: Array, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
+) -> Array:
+    """The Euclidean length or, for vectors, the norm of order `ord`. At 0 its gradient is 0.
+
+    >>> tg.norm(tg.Tensor([3.0, -4.0])), tg.norm(tg.Tensor([3.0, -4.0]), ord=1)
+    (Tensor(5.), Tensor(7.))
+    """
+    x = floating(x)
+    axes = all_axes(axis, x.shape)
+    if ord is None or (ord, len(axes)) in [(2, 1), ("fro", 2)]:
+        return _length(x, **_options(x, axis, keepdims))
+    if len(axes) != 1 or isinstance(ord, str) or ord < 1:
+        raise ValueError(
+            f"norm has no order {ord!r} over {len(axes)} axes. Over one axis it takes any order "
+            'from 1 to inf, and over two it takes "fro".'
+        )
+    if ord == math.inf:
+        return max(abs(x), axis, keepdims=keepdims)
+    total = sum(abs(x) ** ord, axis, keepdims=keepdims)
+    return gate(where(total == 0, 1, total) ** (1 / ord), total != 0)
+
+
+@op
+def _length(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return np.sqrt((x * x).sum(axis=axis, keepdims=keepdims))
+
+
+@_length.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return _keep(grad / np.where(out == 0, np.inf, out), x, axis) * x
+
+
+def logsumexp(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """`log(sum(exp(x)))`, without overflow.
+
+    >>> tg.logsumexp(tg.Tensor([1000.0, 1000.0]))
+    Tensor(1000.69314718)
+    """
+    return _logsumexp(x := floating(x), **_options(x, axis, keepdims))
+
+
+@op
+def _logsumexp(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    largest = x.max(axis=axis, keepdims=True, initial=-np.inf)
+    shift = np.where(np.isfinite(largest), largest, 0)
+    with np.errstate(divide="ignore", over="ignore"):  # only where the answer is infinite
+        total = np.log(np.exp(x - shift).sum(axis=axis, keepdims=keepdims))
+    return total + shift.reshape(total.shape)
+
+
+@_logsumexp.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return _keep(grad, x, axis) * np.exp(x - _keep(out, x, axis))
+
+
+def cumsum(x: Array, axis: int | None = None) -> Array:
+    """The running total along an axis, or of the flattened tensor.
+
+    >>> tg.cumsum(tg.Tensor([1, 2, 3]))
+    Tensor([1, 3, 6])
+    """
+    x = reshape(x, -1) if axis is None else array(x)
+    return _cumsum(x, axis=one_axis(axis or 0, x.shape))
+
+
+@op
+def _cumsum(x: Array, *, axis: int) -> Array:
+    return x.cumsum(axis)
+
+
+@_cumsum.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
+    return flip(flip(grad, axis).cumsum(axis), axis)  # an element is in all totals from its own on
+
+
+def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The position of the first largest element. It has no gradient."""
+    return _argmax(array(x), axis=axis, keepdims=keepdims)
+
+
+def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The position of the first smallest element. It has no gradient."""
+    return _argmin(array(x), axis=axis, keepdims=keepdims)
+
+
+@constant_op
+def _argmax(x: Array, *, axis: int | None, keepdims: bool) -> Array:
+    return x.argmax(axis, keepdims=keepdims)
+
+
+@constant_op
+def _argmin(x: Array, *, axis: int | None, keepdims: bool) -> Array:
+    return x.argmin(axis, keepdims=keepdims)

@@ -1,0 +1,171 @@
+"""Writing to a tensor, without changing any value that a graph has recorded.
+
+A write never touches a node. It makes a new one and points the tensor at it, so earlier graphs keep
+the values that they saw.
+"""
+
+import weakref
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import ops
+from .core import (
+    Array,
+    BaseTensor,
+    Node,
+    as_array,
+    find_source,
+    mode,
+    op,
+    setting,
+    value_of,
+)
+from .naming import is_part_of
+from .ops.arithmetic import remainder
+from .ops.indexing import as_index, setitem
+
+
+@op
+def overwrite(x: Array, value: Array) -> Array:
+    """An unrecorded write to a computed tensor. As in PyTorch, gradients pass straight through."""
+    return value
+
+
+@overwrite.gradient("x")
+def _(grad: Array, out: Array, x: Array, value: Array) -> Array:
+    return grad
+
+
+class WritableTensor(BaseTensor):
+    """The part of `Tensor` that changes it: `.data`, `x[i] = v`, and operators such as `-=`."""
+
+    _loan: NDArray[Any] | None = None  # the writable copy that `.data` has handed out
+
+    @property
+    def node(self) -> Node:
+        """The node of the graph that holds this tensor's present value."""
+        if self._loan is not None:
+            self._collect_loan(self._loan.copy())
+        return self._node
+
+    def _collect_loan(self, value: NDArray[Any]) -> None:
+        """Take in what was written through `.data`, and end the loan if nobody holds it."""
+        loan, self._loan = weakref.ref(self._loan), None
+        if value.tobytes() != self._node.value.tobytes():
+            self._change_unrecorded(Node(value))
+        self._loan = loan()
+
+    @property
+    def data(self) -> NDArray[Any]:
+        """The value as an array that you can write to. Writes change the tensor, unrecorded.
+
+        >>> w = tg.Tensor([1.0, 2.0], requires_grad=True)
+        >>> w.data -= 0.5
+        >>> w.data[0] = 7
+        >>> w
+        Tensor([7. , 1.5], requires_grad=True)
+        """
+        if self._loan is None:
+            self._loan = self._node.value.copy()
+        return self._loan
+
+    @data.setter
+    def data(self, data: Array) -> None:
+        if data is not self._loan:
+            value = as_array(value_of(data))
+            self._require_fit(value.shape, value.dtype)
+            self._change_unrecorded(Node(value.astype(self.dtype, copy=False)))
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether `backward` finds this tensor's gradient. Set it to freeze or thaw a leaf."""
+        return self._node.requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        old = self.node
+        if wanted == old.requires_grad:
+            return
+        if old.requires_grad and old.op is not None:
+            raise RuntimeError("This tensor was computed from others. Use .detach() to cut it off.")
+        if old.dtype.kind != "f":
+            raise TypeError(f"Only floats have gradients, not {old.dtype}. Use .astype(float).")
+        self._become(Node(old.value, bool(wanted), old.source))
+
+    def __setitem__(self, index: Any, values: Array) -> None:
+        if is_part_of(self._node.source, find_source()):
+            raise RuntimeError(
+                "This assignment would be lost: in `x[0][1] = v` or `x.T[0] = v`, the first part "
+                "makes a new tensor, not a view of x. Index once: `x[0, 1] = v`, `x[:, 0] = v`."
+            )
+        if isinstance(values, BaseTensor) and values.is_being_recorded:
+            self._require_fit(self.shape, values.dtype)
+        self._update(setitem, values, index=as_index(index))
+
+    def __iadd__(self, other: Array) -> Self:
+        return self._update(ops.add, other)
+
+    def __isub__(self, other: Array) -> Self:
+        return self._update(ops.subtract, other)
+
+    def __imul__(self, other: Array) -> Self:
+        return self._update(ops.multiply, other)
+
+    def __itruediv__(self, other: Array) -> Self:
+        return self._update(ops.divide, other)
+
+    def __imod__(self, other: Array) -> Self:
+        return self._update(remainder, other)
+
+    def __imatmul__(self, other: Array) -> Self:
+        return self._update(ops.matmul, other)
+
+    def __ipow__(self, other: Array) -> Self:
+        return self._update(ops.power, other)
+
+    def _update(self, function: Callable[..., Array], other: Array, **options: Any) -> Self:
+        """Make this tensor `function(self, other)`."""
+        old = self._node
+        if old.requires_grad and old.op is None and mode.grad_enabled:
+            W = old.name or "W"
+            raise RuntimeError(
+                "This would record a change to a leaf that requires a gradient. To update it, "
+                f"write `with tg.no_grad(): {W} -= rate * {W}.grad`. To compute with it, make "
+                f"another tensor: `{W} + 1`, or `{W}.copy()`."
+            )
+        result = function(self, other, **options)
+        if result.shape != old.shape or result.dtype != old.dtype:
+            self._require_fit(result.shape, result.dtype)
+            result = result.astype(old.dtype)
+        if mode.grad_enabled:
+            self._become(result.node)
+        else:
+            self._change_unrecorded(result.node)
+        return self
+
+    def _require_fit(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        if shape != self.shape:
+            raise ValueError(f"Cannot write shape {shape} into a tensor of shape {self.shape}.")
+        if not np.can_cast(dtype, self.dtype, "same_kind"):
+            raise TypeError(
+                f"Cannot write {dtype} into a tensor of {self.dtype}. Make the tensor with floats, "
+                "or convert it with .astype(float)."
+            )
+
+    def _change_unrecorded(self, new: Node) -> None:
+        """Take the value of `new`, a node that nothing else uses, and stay the same variable."""
+        old = self._node
+        if old.requires_grad and old.op is not None:
+            with setting("grad_enabled", True):
+                new = overwrite(self.from_node(old), self.from_node(new)).node
+        new.requires_grad, new.source, new.scope = old.requires_grad, old.source, old.scope
+        self._become(new)
+
+    def _become(self, new: Node) -> None:
+        new.name = self._node.name
+        self.own(new)
+        if self._loan is not None:
+            self._loan[...] = new.value
