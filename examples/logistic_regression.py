@@ -18,10 +18,10 @@ for step in range(1000):
     J = tg.binary_cross_entropy(A, Y)
     J.backward()
     with tg.no_grad():
-        w -= rate * w.grad
-        b -= rate * b.grad
-    w.zero_grad()
-    b.zero_grad()
+        for parameter in (w, b):
+            assert parameter.grad is not None
+            parameter -= rate * parameter.grad
+            parameter.zero_grad()
     if step % 200 == 0:
         print(f"step {step:3}  cost {J:.6f}")
 

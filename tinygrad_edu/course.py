@@ -50,6 +50,7 @@ class Network:
             J = self.backward(parameters, X, Y)
             with tg.no_grad():
                 for parameter in parameters.values():
+                    assert parameter.grad is not None
                     parameter -= self.rate * parameter.grad
             yield J.item()
 
@@ -59,7 +60,7 @@ class Network:
         values = {name: parameter.numpy() for name, parameter in parameters.items()}
         _, gradients = self.by_hand(X.numpy(), Y.numpy(), **values)
         return {
-            name: float(np.abs(parameter.grad.numpy() - gradients[name]).max())
+            name: float(np.abs(np.asarray(parameter.grad) - gradients[name]).max())
             for name, parameter in parameters.items()
         }
 
