@@ -4,6 +4,8 @@ from . import data, ops
 from .core import no_grad, op
 from .ops import *  # noqa: F403
 from .tensor import Tensor
+from .viz import draw
 
 __all__ = ["Tensor", "no_grad", "op", "data"]
 __all__ += ops.__all__
+__all__ += ["draw"]

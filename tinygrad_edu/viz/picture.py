@@ -1,0 +1,73 @@
+"""`draw`, and the picture that it returns."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tinygrad_edu.core import BaseTensor
+
+from .cards import describe
+from .dot import to_dot
+
+SUFFIXES = (".svg", ".png", ".pdf", ".dot")
+PNG_DPI = 144
+
+
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """A drawn graph. It shows itself in a notebook, and `source` is its DOT.
+
+    >>> tg.draw(tg.Tensor(1.0))
+    <Picture: see it in a notebook, or with .save("graph.svg")>
+    """
+
+    source: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture in the format that `path` ends in: .svg, .png, .pdf or .dot.
+
+        >>> tg.draw(tg.Tensor(1.0)).save("graph.jpg")
+        Traceback (most recent call last):
+        ValueError: Cannot save 'graph.jpg': the name must end in one of .svg, .png, .pdf, .dot.
+        """
+        file = Path(path).expanduser()
+        suffix = file.suffix.lower()
+        problem = f"Cannot save '{os.fspath(path)}'"
+        if suffix not in SUFFIXES:
+            raise ValueError(f"{problem}: the name must end in one of {', '.join(SUFFIXES)}.")
+        if not file.parent.is_dir():
+            raise FileNotFoundError(f"{problem}: there is no folder '{file.parent}'.")
+        file.write_bytes(self.source.encode() if suffix == ".dot" else self._render(suffix[1:]))
+
+    def _render(self, file_format: str) -> bytes:
+        import pygraphviz  # its wheel holds Graphviz, so no `dot` program is needed
+
+        graph = pygraphviz.AGraph(string=self.source)
+        if file_format == "png":
+            graph.graph_attr["dpi"] = PNG_DPI
+        return bytes(graph.draw(format=file_format, prog="dot"))
+
+    def _repr_svg_(self) -> str:
+        return self._render("svg").decode()
+
+    def __repr__(self) -> str:
+        return '<Picture: see it in a notebook, or with .save("graph.svg")>'
+
+
+def draw(loss: BaseTensor) -> Picture:
+    """Draw the graph behind `loss`, with each node's name, op, shape, values and gradient.
+
+    It works before or after `backward`, and leaves every `.grad` alone. A tensor that has no
+    graph, or that is not a single number, is drawn without gradients.
+
+    >>> w = tg.Tensor(3.0, requires_grad=True, name="w")
+    >>> picture = tg.draw(w * w)
+    >>> "multiply" in picture.source, w.grad
+    (True, None)
+    """
+    if not isinstance(loss, BaseTensor):
+        raise TypeError(
+            f"draw needs a Tensor, not {type(loss).__name__}. Pass the loss itself, "
+            "without .item() or .numpy(), computed from at least one Tensor."
+        )
+    return Picture(to_dot(describe(loss.node)))
