@@ -96,7 +96,7 @@ def _input_labels(node: Node) -> list[str]:
     if node.op is None or count == 1 or (node.op.builtin and node.op.name in ("add", "multiply")):
         return [""] * count
     if count == 2 and node.op.name in SYMBOLS:
-        return ["left", "right"]
+        return ["1st", "2nd"]
     fixed = node.op.fixed_operands
     return [
         node.op.operand_name(position) + (f"[{position - fixed}]" if position >= fixed else "")

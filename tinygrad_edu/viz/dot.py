@@ -43,7 +43,8 @@ def _label(card: Card) -> str:
         return _text(card.value[0], 11, INK, MONO)
     name = f"<b>{_text(card.name, 15, INK)}</b>" if card.name else ""
     origin = _text(card.origin, 12, INK if card.inputs else MUTED)
-    title = [f"<td>{part}</td>" for part in (name, origin, _text(card.shape, 11, MUTED)) if part]
+    title = [f'<td align="left">{part}</td>' for part in (name, origin) if part]
+    title.append(f'<td align="right">{_text(card.shape, 11, MUTED)}</td>')
     panels = [_panel("value", card.value, INK)]
     if card.gradient:
         panels.append(_panel("gradient", card.gradient, GRADIENT))

@@ -48,7 +48,8 @@ def option_text(option: object) -> str:
         parts = (option.start, option.stop, option.step)
         return ":".join("" if part is None else str(part) for part in parts).removesuffix(":")
     if isinstance(option, tuple | list):
-        return f"({', '.join(map(option_text, option[:6]))}{', …' if len(option) > 6 else ''})"
+        ending = ", …" if len(option) > 6 else "," if len(option) == 1 else ""
+        return f"({', '.join(map(option_text, option[:6]))}{ending})"
     text = "..." if option is Ellipsis else str(option)
     return text if len(text) <= 30 else text[:29] + "…"
 

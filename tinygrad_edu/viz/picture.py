@@ -11,6 +11,7 @@ from .dot import to_dot
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot")
 PNG_DPI = 144
+PNG_INCHES = 56  # a longer side is scaled down to this, or the bitmap could take gigabytes
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +45,7 @@ class Picture:
 
         graph = pygraphviz.AGraph(string=self.source)
         if file_format == "png":
-            graph.graph_attr["dpi"] = PNG_DPI
+            graph.graph_attr.update(dpi=PNG_DPI, size=PNG_INCHES)
         return bytes(graph.draw(format=file_format, prog="dot"))
 
     def _repr_svg_(self) -> str:
