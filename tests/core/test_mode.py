@@ -1,0 +1,51 @@
+import threading
+
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor
+from tinygrad_edu.core import setting
+
+x = Tensor(1.0, requires_grad=True)
+
+
+def records():
+    return (x * 2).requires_grad
+
+
+def test_the_mode_is_restored_after_recursion():
+    @tg.no_grad()
+    def descend(depth):
+        if depth:
+            descend(depth - 1)
+        return records()
+
+    assert not descend(3)
+    assert records()
+
+
+def test_the_mode_is_restored_after_an_error():
+    with pytest.raises(ZeroDivisionError):
+        tg.no_grad()(lambda: 1 / 0)()
+    assert records()
+
+
+def test_other_threads_never_see_the_mode():
+    seen = []
+    with tg.no_grad():
+        thread = threading.Thread(target=lambda: seen.append(records()))
+        thread.start()
+        thread.join()
+    assert seen == [True]
+
+
+def test_constants_keep_their_inputs_only_on_request():
+    assert (x > 0).node.inputs == ()
+    with setting("record_constants", True):
+        assert (x > 0).node.inputs[0] is x.node
+
+
+def test_a_composed_function_marks_its_nodes():
+    first, second = tg.gelu(x).node.scope, tg.gelu(x).node.scope
+    assert (first.label, first.parent) == ("gelu", None)
+    assert first is not second

@@ -1,0 +1,6 @@
+"""Checks that say which gradient is wrong."""
+
+from .gradcheck import gradcheck
+from .report import GradientError, Report
+
+__all__ = ["GradientError", "Report", "gradcheck"]

@@ -1,0 +1,146 @@
+"""Comparing backward with finite differences, for one input of one function.
+
+Move the input along a random direction `v`, and weigh the outputs by random weights `u`. The slope
+of that one number is `(u @ J) @ v` by backward, and `u @ (J @ v)` by finite differences. A wrong
+entry anywhere in the Jacobian `J` makes the two differ. (With equal weights, the zero Jacobian of a
+softmax's sum would hide any rule.)
+
+Finite differences are not exact, so we also measure how far each one can be trusted. An output at a
+kink, at the edge of its domain, or drowned in rounding gets next to no weight.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ..core import Array, backpropagate, no_grad, setting
+from ..tensor import Tensor
+from .report import Status
+
+Function: TypeAlias = Callable[[Tensor], Tensor]
+
+STEPS = (1e-5, 1e-2, 1e-8)  # the first suits most functions; the others, noisy and sharp ones
+SAFETY = 10  # how many times its estimated error a finite difference may be off
+SHARPNESS = 1e-3  # a trial counts as a check if it would have seen an error of this share
+CONFIRMATIONS = 3  # how many directions must disagree before we say "wrong"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a comparison found. `error` is the disagreement, as a share of the slope."""
+
+    status: Status
+    error: float = 0.0
+    reason: str = ""
+
+
+def compare(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
+    """Judge the gradient that backward gives for `function` at the float64 array `x`."""
+    with np.errstate(all="ignore"), setting("grad_enabled", True):
+        leaf = Tensor(x, requires_grad=True)
+        out = function(leaf)
+        if x.size == 0 or out.size == 0:
+            return Outcome("right")
+        gradient, _ = _pull_back(out, leaf, rng.normal(size=out.shape))
+        broken = np.isfinite(x) & ~np.isfinite(gradient)
+        if broken.any() and _is_smooth(function, x, out, broken * rng.normal(size=x.shape)):
+            return Outcome("wrong", np.inf, "it gives nan or inf where the slope is finite")
+
+        best = Outcome("unchecked", reason="a kink, the edge of the domain, or rounding hides it")
+        for sizes in _step_sizes(x):
+            sizes = np.where(broken | ~np.isfinite(x), 0, sizes)
+            if not sizes.any():
+                continue
+            for attempt in range(CONFIRMATIONS):
+                outcome = _trial(function, leaf, out, sizes * _direction(rng, x) / 3**attempt, rng)
+                if outcome.status != "wrong":
+                    break
+            else:
+                return outcome
+            if outcome.status == "right":
+                best = outcome
+                if not outcome.reason:
+                    break
+        return best
+
+
+def _direction(rng: np.random.Generator, like: Array) -> Array:
+    """Random signs and sizes, none so small that an element would escape the check."""
+    return rng.uniform(0.3, 1, like.shape) * rng.choice([-1, 1], like.shape)
+
+
+def _step_sizes(x: Array) -> Iterator[Array]:
+    """How far to move each element: no one scale suits sin(1e6), log(1e-9) and a probability."""
+    size = np.where(abs(x) < 1e-25, 0, abs(x))
+    for step in STEPS:
+        for scale in (np.ones_like(x), size, np.minimum(size, abs(1 - x))):
+            yield step * scale
+
+
+def _slopes(function: Function, x: Array, out: Tensor, move: Array) -> tuple[Array, Array]:
+    """Return each output's change per `move`, and an estimate of that figure's error."""
+    middle = out.numpy().astype(np.float64)
+    try:
+        with no_grad():
+            values = [function(Tensor(x + t * move)).numpy() for t in (-2, -1, 1, 2)]
+    except ValueError:  # outside the domain
+        values = []
+    if not values or any(value.shape != middle.shape for value in values):
+        return np.full_like(middle, np.nan), np.full_like(middle, np.nan)
+    far_left, left, right, far_right = (value.astype(np.float64) - middle for value in values)
+    near, far = (right - left) / 2, (far_right - far_left) / 4
+    # Curvature cancels in this sum, which leaves the jump in slope at a kink.
+    kink = 2 * (right + left) - (far_right + far_left) / 2
+    return (4 * near - far) / 3, abs(near - far) + abs(kink)
+
+
+def _rounding(out: Tensor) -> Array:
+    # The 1 is for results like log(1 + tiny), which are small but rounded as if they were not.
+    return np.finfo(out.dtype if out.dtype.kind == "f" else float).eps * (abs(out.numpy()) + 1.0)
+
+
+def _is_smooth(function: Function, x: Array, out: Tensor, direction: Array) -> bool:
+    slope, error = _slopes(function, x, out, STEPS[0] * direction)
+    return bool(np.all(error <= SHARPNESS * abs(slope) + _rounding(out)))
+
+
+def _pull_back(out: Tensor, leaf: Tensor, weights: Array) -> tuple[Array, float]:
+    """Return the gradient of `sum(weights * out)`, and how far rounding could move that sum."""
+    gradient, rounding = np.zeros(leaf.shape), 0.0
+    if out.requires_grad:
+        for node, node_gradient, _ in backpropagate(out.node, weights.astype(out.dtype)):
+            effect = abs(node_gradient * node.value.astype(np.float64))
+            rounding += float(np.finfo(node.dtype).eps) * np.sum(effect, where=np.isfinite(effect))
+            if node is leaf.node:
+                gradient = node_gradient
+    return gradient, rounding
+
+
+def _trial(
+    function: Function, leaf: Tensor, out: Tensor, move: Array, rng: np.random.Generator
+) -> Outcome:
+    """Compare the two slopes along one direction."""
+    slope, error = _slopes(function, leaf.numpy(), out, move)
+    usable = np.isfinite(slope) & np.isfinite(error)
+    blurred = ~usable | (error > SHARPNESS * abs(slope) + _rounding(out))
+    slope = np.where(usable, slope, 0)
+    error = np.where(usable, error + _rounding(out) + 1e-10 * abs(slope), 1)
+    weights = usable * _direction(rng, out) / error
+    if out.dtype != np.float64 and weights.any():
+        weights = weights / abs(weights).max()  # so that they fit in the smaller float
+    gradient, rounding = _pull_back(out, leaf, weights)
+
+    terms = np.where(move == 0, 0, gradient * move)
+    by_backward, by_differences = terms.sum(), np.sum(weights * slope)
+    tolerance = SAFETY * (np.sum(abs(weights) * error) + rounding) + 1e-10 * abs(terms).sum()
+    size = max(np.linalg.norm(weights * slope), abs(by_backward))
+    gap = abs(by_backward - by_differences)
+    if gap > tolerance:
+        return Outcome("wrong", float(gap / size))
+    flat = not (slope.any() or terms.any() or blurred.any())
+    if not (flat or gap <= tolerance < SHARPNESS * size):
+        return Outcome("unchecked")
+    reason = "except at a kink or the edge of the domain" if blurred.any() else ""
+    return Outcome("right", 0.0 if flat else float(gap / size), reason)

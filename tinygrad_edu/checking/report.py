@@ -1,0 +1,70 @@
+"""What a check returns: a verdict for each thing checked, as a table."""
+
+import html
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeAlias
+
+Status: TypeAlias = Literal["right", "wrong", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One row of a report."""
+
+    name: str
+    status: Status
+    detail: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The verdicts of a check. It prints as a table, and shows itself in a notebook."""
+
+    summary: str
+    verdicts: tuple[Verdict, ...]
+    culprit: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        """Whether nothing is wrong and something is right. A check that checked nothing fails."""
+        statuses = {verdict.status for verdict in self.verdicts}
+        return "right" in statuses and "wrong" not in statuses
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data, for grading."""
+        verdicts = [asdict(verdict) for verdict in self.verdicts]
+        return {"passed": self.passed, "culprit": self.culprit, "verdicts": verdicts}
+
+    def conclude(self, raises: bool) -> "Report":
+        """Return this report or, if it has failed and `raises` is set, raise it."""
+        if raises and not self.passed:
+            raise GradientError(self)
+        return self
+
+    def __repr__(self) -> str:
+        width = max((len(verdict.name) for verdict in self.verdicts), default=0)
+        rows = [f"  {v.name:{width}}  {v.status:9}  {v.detail}".rstrip() for v in self.verdicts]
+        return "\n".join([self.summary, *rows])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            "<tr>"
+            + "".join(
+                f'<td style="text-align: left">{html.escape(cell)}</td>'
+                for cell in (verdict.name, verdict.status, verdict.detail)
+            )
+            + "</tr>"
+            for verdict in self.verdicts
+        )
+        return f"<p>{html.escape(self.summary)}</p><table>{rows}</table>"
+
+
+class GradientError(AssertionError):
+    """A check has failed. The message is the table, and `.report.culprit` names the cause."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
