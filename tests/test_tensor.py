@@ -110,6 +110,15 @@ def test_mismatched_shapes_are_named():
 
 
 def test_importing_loads_nothing_heavy():
-    heavy = ["graphviz", "pygraphviz", "matplotlib", "hypothesis", "llvmlite", "pandas", "safetensors", "torch"]
+    heavy = [
+        "graphviz",
+        "pygraphviz",
+        "matplotlib",
+        "hypothesis",
+        "llvmlite",
+        "pandas",
+        "safetensors",
+        "torch",
+    ]
     program = f"import sys, tinygrad_edu; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
