@@ -8,7 +8,7 @@ from tinygrad_edu.extras import MissingExtraError, require
 
 ORIGINS = {
     "'tinygrad-edu[demo] @ file:///wheels/t.whl'": {"url": "file:///wheels/t.whl"},
-    "'tinygrad-edu[demo] @ git+file:///repo@abc'": {
+    "'tinygrad-edu[demo] @ git+file://localhost/repo@abc'": {
         "url": "file:///repo",
         "vcs_info": {"vcs": "git", "commit_id": "abc"},
     },

@@ -42,7 +42,8 @@ def _install_command(extra: str) -> str:
     origin = json.loads(record)
     url = origin["url"]
     if git := origin.get("vcs_info"):
-        url = f"git+{url}@{git['commit_id']}"
+        # The pip of Python 3.11 refuses a git URL with no host in a requirement.
+        url = f"git+{url.replace('file:///', 'file://localhost/')}@{git['commit_id']}"
     if origin.get("dir_info", {}).get("editable"):
         requirement = ["-e", f"{url2pathname(urlparse(url).path)}[{extra}]"]
     else:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tinygrad_edu as tg
-from tinygrad_edu.cli.demo import demo
+from tinygrad_edu.cli import demo
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         metavar="DIR",
         help="the folder for the pictures (default: %(default)s)",
     )
-    command.set_defaults(run=demo)
+    command.set_defaults(run=demo.run)
 
     options = vars(parser.parse_args(arguments))
     try:

@@ -16,7 +16,7 @@ from tinygrad_edu.viz import plots
 TOLERANCE = 1e-12  # Both sides are exact up to float64's rounding.
 
 
-def demo(out: Path) -> None:
+def run(out: Path) -> None:
     """Train and check the networks, and write their pictures into the folder `out`."""
     if out.exists() and not out.is_dir():
         raise NotADirectoryError(f"{out} is a file. --out needs a folder.")
