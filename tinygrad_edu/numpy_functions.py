@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import ops
-from .core import Array, BaseTensor, value_of
+from .core import Array, BaseTensor, as_operand, value_of
 from .ops import arithmetic, indexing, logic, shape
 from .ops.arguments import array, floating
 
@@ -40,11 +40,19 @@ def _diag(x: Array, k: int = 0) -> Array:
     return indexing.scatter_add(x, index=places, shape=(len(x) + abs(k),) * 2)
 
 
+def _clip(
+    x: Array, a_min: Array = None, a_max: Array = None, *, min: Array = None, max: Array = None
+) -> Array:
+    """NumPy has two names for each bound."""
+    return ops.clip(x, min if a_min is None else a_min, max if a_max is None else a_max)
+
+
 def _sort(x: Array, axis: int | None = -1) -> Array:
     return ops.take_along_axis(x, np.argsort(value_of(x), axis, kind="stable"), axis)
 
 
 def _logaddexp(a: Array, b: Array) -> Array:
+    a, b = as_operand(a), as_operand(b)
     dtype = np.result_type(value_of(a), value_of(b), 0.0)
     both = np.broadcast_shapes(np.shape(a), np.shape(b))
     pair = [ops.broadcast_to(ops.astype(each, dtype), both) for each in (a, b)]
@@ -62,7 +70,8 @@ RECORDED: dict[Any, Callable[..., Array]] = {
     np.amax: ops.max,
     np.amin: ops.min,
     np.linalg.norm: ops.norm,
-    np.fabs: ops.abs,
+    np.fabs: lambda x: ops.abs(floating(x)),
+    np.clip: _clip,
     np.remainder: arithmetic.remainder,
     np.round: logic.round,
     np.around: logic.round,
@@ -105,6 +114,8 @@ WITHOUT_DERIVATIVE = {
 def call(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run a NumPy function that was given Tensors: as our op if we have one, or else plainly."""
     ours = RECORDED.get(function)
+    if "out" in kwargs and kwargs["out"] is None:
+        del kwargs["out"]
     if ours is not None and "out" not in kwargs and not (kwargs and type(function) is np.ufunc):
         try:
             return ours(*args, **kwargs)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..core import Array, BaseTensor, Shape, as_operand, composed, op, value_of
+from ..core import Array, BaseTensor, Shape, composed, op, value_of
 from .arguments import array, one_axis
 from .shape import reshape
 
@@ -137,7 +137,8 @@ def rearrange(function: Callable[..., Array], x: Array, /, *args: Any, **kwargs:
     We run it on the elements' positions, which tells us what to index.
     """
     x = array(x)
-    places = function(_places(x.shape, (...,)), *args, **kwargs)
+    options = {name: value_of(option) for name, option in kwargs.items()}
+    places = function(_places(x.shape, (...,)), *map(value_of, args), **options)
     return getitem(reshape(x, -1), index=as_index(places))
 
 
@@ -157,13 +158,12 @@ def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: Ar
         )
     if mode in ("edge", "reflect", "symmetric", "wrap"):
         return rearrange(np.pad, x, pad_width, mode)
-    if mode != "constant" or np.ndim(as_operand(constant_values)):
+    if mode != "constant":
         raise ValueError(
-            'pad takes the modes "edge", "reflect", "symmetric", "wrap", and "constant" with one '
-            f"value, not {mode!r} with {constant_values}."
+            'pad takes the modes "edge", "reflect", "symmetric", "wrap", and "constant", '
+            f"not {mode!r}."
         )
     sides = list(zip(x.shape, np.broadcast_to(widths, (x.ndim, 2)).tolist(), strict=True))
-    shape = [before + size + after for size, (before, after) in sides]
     inside = tuple(slice(before, before + size) for size, (before, _) in sides)
-    border = np.broadcast_to(array(constant_values).astype(x.dtype), shape)
+    border = np.pad(np.zeros(x.shape, x.dtype), widths, constant_values=constant_values)
     return setitem(border, x, index=inside)

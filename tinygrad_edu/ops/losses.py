@@ -5,6 +5,7 @@ of shape (n, 1) against targets of shape (n,) would silently compare each with e
 """
 
 import math
+import operator
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -28,9 +29,12 @@ def _per_loss(grad: Array, count: int, reduction: str) -> Array:
 
 
 def _pair(prediction: Array, target: Array) -> tuple[Array, Array]:
-    """Make both floats. Whole-number targets take the dtype of the prediction."""
+    """Make both floats. A target of integers, or a Python number, takes the prediction's dtype."""
+    is_number = type(target) is float
     prediction, target = floating(prediction), array(target)
-    return prediction, target if target.dtype.kind == "f" else target.astype(prediction.dtype)
+    if is_number or target.dtype.kind != "f":
+        target = target.astype(prediction.dtype)
+    return prediction, target
 
 
 def _require_same_shape(prediction: Array, target: Array) -> None:
@@ -69,7 +73,7 @@ def one_hot(
     array([[0., 0., 1.],
            [1., 0., 0.]])
     """
-    labels = array(labels)
+    labels, num_classes = array(labels), operator.index(num_classes)
     require_labels(labels, num_classes)
     axis = one_axis(axis, labels.shape, extra=1)
     return _is_label(labels, num_classes=num_classes, axis=axis).astype(as_array(0, dtype).dtype)
