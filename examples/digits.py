@@ -56,7 +56,6 @@ for step in range(500):
     J.backward()
     with tg.no_grad():
         for parameter in parameters:
-            assert parameter.grad is not None
             parameter -= rate * parameter.grad
             parameter.zero_grad()
     if step % 50 == 0:

@@ -27,7 +27,6 @@ for step in range(10_000):
     J.backward()  # in place of the formulas for dZ2, dW2, db2, dZ1, dW1 and db1
     with tg.no_grad():
         for parameter in (W1, b1, W2, b2):
-            assert parameter.grad is not None
             parameter -= rate * parameter.grad
             parameter.zero_grad()
     if step % 1000 == 0:

@@ -19,7 +19,6 @@ for step in range(1000):
     J.backward()
     with tg.no_grad():
         for parameter in (w, b):
-            assert parameter.grad is not None
             parameter -= rate * parameter.grad
             parameter.zero_grad()
     if step % 200 == 0:

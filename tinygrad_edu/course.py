@@ -50,7 +50,6 @@ class Network:
             J = self.backward(parameters, X, Y)
             with tg.no_grad():
                 for parameter in parameters.values():
-                    assert parameter.grad is not None
                     parameter -= self.rate * parameter.grad
             yield J.item()
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -26,9 +27,14 @@ def _method(function: Callable[..., Array]) -> Callable[..., Tensor]:
     return method
 
 
-def _reflected(function: Callable[..., Array]) -> Callable[[Tensor, Array], Tensor]:
+def _operator(op: Op) -> Callable[[Tensor, Array], Tensor]:
+    """The method that Python calls for `x - 2`."""
+    return lambda self, other: op.record(self, (self, other), {})
+
+
+def _reflected(op: Op) -> Callable[[Tensor, Array], Tensor]:
     """The method that Python calls for `2 - x`, when the tensor is on the right."""
-    return lambda self, other: function(other, self)
+    return lambda self, other: op.record(self, (other, self), {})
 
 
 def _logic(ufunc: np.ufunc) -> Op:
@@ -57,7 +63,8 @@ class Tensor(WritableTensor):
             if dtype is not None:
                 raise TypeError(f"Only floats have gradients, not {value.dtype}.")
             value = value.astype(np.float64)
-        self.own(Node(value, bool(requires_grad), find_source()))
+        self._node = Node(value, bool(requires_grad), find_source())
+        self._node.owner = weakref.ref(self)
         self.name = name
 
     @property
@@ -76,7 +83,7 @@ class Tensor(WritableTensor):
         self.name = name
         return self
 
-    def reword(self, error: Exception, op: Op, inputs: tuple[Node, ...]) -> Exception:
+    def reword(self, error: Exception, op: Op, inputs: Sequence[Node]) -> Exception:
         return errors.in_users_names(error, op, inputs)
 
     # Leaving the graph, on purpose
@@ -146,21 +153,22 @@ class Tensor(WritableTensor):
 
     # Operators
 
-    __add__, __radd__ = _method(ops.add), _reflected(ops.add)
-    __sub__, __rsub__ = _method(ops.subtract), _reflected(ops.subtract)
-    __mul__, __rmul__ = _method(ops.multiply), _reflected(ops.multiply)
-    __truediv__, __rtruediv__ = _method(ops.divide), _reflected(ops.divide)
-    __matmul__, __rmatmul__ = _method(ops.matmul), _reflected(ops.matmul)
-    __pow__, __rpow__ = _method(ops.power), _reflected(ops.power)
-    __mod__, __rmod__ = _method(arithmetic.remainder), _reflected(arithmetic.remainder)
-    __floordiv__ = _method(_logic(np.floor_divide))
+    __add__, __radd__ = _operator(ops.add), _reflected(ops.add)
+    __sub__, __rsub__ = _operator(ops.subtract), _reflected(ops.subtract)
+    __mul__, __rmul__ = _operator(ops.multiply), _reflected(ops.multiply)
+    __truediv__, __rtruediv__ = _operator(ops.divide), _reflected(ops.divide)
+    __matmul__, __rmatmul__ = _operator(ops.matmul), _reflected(ops.matmul)
+    __pow__ = _method(ops.power)
+    __rpow__ = _method(lambda self, other: ops.power(other, self))
+    __mod__, __rmod__ = _operator(arithmetic.remainder), _reflected(arithmetic.remainder)
+    __floordiv__ = _operator(_logic(np.floor_divide))
     __rfloordiv__ = _reflected(_logic(np.floor_divide))
     __neg__, __pos__, __abs__ = _method(ops.negative), _method(shape.copy), _method(ops.abs)
-    __lt__, __le__ = _method(_logic(np.less)), _method(_logic(np.less_equal))
-    __gt__, __ge__ = _method(_logic(np.greater)), _method(_logic(np.greater_equal))
-    __and__ = __rand__ = _method(_logic(np.bitwise_and))
-    __or__ = __ror__ = _method(_logic(np.bitwise_or))
-    __xor__ = __rxor__ = _method(_logic(np.bitwise_xor))
+    __lt__, __le__ = _operator(_logic(np.less)), _operator(_logic(np.less_equal))
+    __gt__, __ge__ = _operator(_logic(np.greater)), _operator(_logic(np.greater_equal))
+    __and__ = __rand__ = _operator(_logic(np.bitwise_and))
+    __or__ = __ror__ = _operator(_logic(np.bitwise_or))
+    __xor__ = __rxor__ = _operator(_logic(np.bitwise_xor))
     __invert__ = _method(_logic(np.invert))
 
     def __eq__(self, other: object) -> Any:

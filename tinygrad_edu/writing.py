@@ -5,7 +5,6 @@ the values that they saw.
 """
 
 import weakref
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +15,13 @@ from .core import (
     Array,
     BaseTensor,
     Node,
+    Op,
     as_array,
     find_source,
     mode,
     op,
     setting,
+    snapshot,
     value_of,
 )
 from .naming import is_part_of
@@ -103,7 +104,7 @@ class WritableTensor(BaseTensor):
             )
         if isinstance(values, BaseTensor) and values.is_being_recorded:
             self._require_fit(self.shape, values.dtype)
-        self._update(setitem, values, index=as_index(index))
+        self._update(setitem, values, index=snapshot(as_index(index)))
 
     def __iadd__(self, other: Array) -> Self:
         return self._update(ops.add, other)
@@ -124,9 +125,11 @@ class WritableTensor(BaseTensor):
         return self._update(ops.matmul, other)
 
     def __ipow__(self, other: Array) -> Self:
-        return self._update(ops.power, other)
+        power = ops.power(self, other)
+        self._require_fit(power.shape, power.dtype)
+        return self._update(setitem, power, index=(...,))
 
-    def _update(self, function: Callable[..., Array], other: Array, **options: Any) -> Self:
+    def _update(self, function: Op, other: Array, **options: Any) -> Self:
         """Make this tensor `function(self, other)`."""
         old = self._node
         if old.requires_grad and old.op is None and mode.grad_enabled:
@@ -136,14 +139,14 @@ class WritableTensor(BaseTensor):
                 f"write `with tg.no_grad(): {W} -= rate * {W}.grad`. To compute with it, make "
                 f"another tensor: `{W} + 1`, or `{W}.copy()`."
             )
-        result = function(self, other, **options)
-        if result.shape != old.shape or result.dtype != old.dtype:
-            self._require_fit(result.shape, result.dtype)
-            result = result.astype(old.dtype)
+        new = function.record(self, (self, other), options)._node
+        if new.shape != old.shape or new.dtype != old.dtype:
+            self._require_fit(new.shape, new.dtype)
+            new = ops.astype(self.from_node(new), old.dtype).node
         if mode.grad_enabled:
-            self._become(result.node)
+            self._become(new)
         else:
-            self._change_unrecorded(result.node)
+            self._change_unrecorded(new)
         return self
 
     def _require_fit(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -165,7 +168,7 @@ class WritableTensor(BaseTensor):
         self._become(new)
 
     def _become(self, new: Node) -> None:
-        new.name = self._node.name
-        self.own(new)
+        new.name, new.owner = self._node.name, weakref.ref(self)
+        self._node = new
         if self._loan is not None:
             self._loan[...] = new.value

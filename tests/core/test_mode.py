@@ -40,7 +40,7 @@ def test_other_threads_never_see_the_mode():
 
 
 def test_constants_keep_their_inputs_only_on_request():
-    assert (x > 0).node.inputs == ()
+    assert not (x > 0).node.inputs
     with setting("record_constants", True):
         assert (x > 0).node.inputs[0] is x.node
 

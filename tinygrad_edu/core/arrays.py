@@ -10,12 +10,14 @@ Array: TypeAlias = Any
 
 Shape: TypeAlias = tuple[int, ...]
 
-NUMBERS = (float, int, bool)
+NUMBERS = frozenset([float, int, bool])
 """Python's numbers. We never make arrays of these: `2.0 * x` must leave a float32 `x` float32."""
 
 
 def as_array(data: object, dtype: DTypeLike | None = None, copy: bool = True) -> NDArray[Any]:
     """Return `data` as an array of floats, integers or booleans, or say why it cannot be one."""
+    if type(data) is np.ndarray and data.dtype.kind in "fiub" and dtype is None:
+        return data.copy("K") if copy else data
     try:
         array = np.array(data, copy=copy or None)
     except ValueError as error:

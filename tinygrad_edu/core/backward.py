@@ -28,40 +28,40 @@ def backpropagate(
             continue
         gradient = gradients.pop(node)
         shares = {}
-        for position, operand in enumerate(node.inputs):
-            if operand.requires_grad and (within is None or operand in within):
-                share = shares[position] = share_of(node, position, gradient, read)
-                gradients[operand] = gradients[operand] + share if operand in gradients else share
+        if (op := node.op) is not None:
+            arguments = (gradient, read(node), *map(read, node.inputs))
+            for position, operand in enumerate(node.inputs):
+                if operand.requires_grad and (within is None or operand in within):
+                    share = op.rule(position)(*arguments, **node.options)
+                    if share.shape != operand.shape or share.dtype is not operand.dtype:
+                        share = _fit(share, node, position)
+                    shares[position] = share
+                    if operand in gradients:
+                        share = gradients[operand] + share
+                    gradients[operand] = share
         yield node, gradient, shares
 
 
-def share_of(node: Node, position: int, gradient: Array, read: Reader = read_array) -> Array:
-    """Run one gradient rule: from the gradient at `node`, the gradient at one of its inputs."""
-    assert node.op is not None, "a leaf has no inputs"
-    rule = node.op.rule(position)
-    share = rule(gradient, read(node), *map(read, node.inputs), **node.options)
+def _fit(share: Array, node: Node, position: int) -> Array:
+    """Give what a rule returned the shape and the dtype of its operand."""
     operand = node.inputs[position]
-    if share.shape != operand.shape:
-        if not _stretches_to(operand.shape, share.shape):
-            raise ValueError(
-                f"The gradient rule of {node.op.name} for {node.op.operand_name(position)} "
-                f"returned shape {share.shape}, but that operand has shape {operand.shape}."
-            )
-        share = unbroadcast(share, operand.shape)
-    return share if share.dtype == operand.dtype else share.astype(operand.dtype)
+    fitted = unbroadcast(share, operand.shape)
+    if fitted.shape != operand.shape:
+        assert node.op is not None
+        raise ValueError(
+            f"The gradient rule of {node.op.name} for {node.op.operand_name(position)} "
+            f"returned shape {share.shape}, but that operand has shape {operand.shape}."
+        )
+    return fitted if fitted.dtype == operand.dtype else fitted.astype(operand.dtype)
 
 
 def unbroadcast(gradient: Array, shape: Shape) -> Array:
     """Undo broadcasting. An element that was copied gets the sum of its copies' gradients."""
     added = gradient.ndim - len(shape)
-    if added:
+    if added > 0:
         gradient = gradient.sum(axis=tuple(range(added)))
-    stretched = [axis for axis, size in enumerate(shape) if size != gradient.shape[axis]]
-    if stretched:
-        gradient = gradient.sum(axis=tuple(stretched), keepdims=True)
-    return gradient
-
-
-def _stretches_to(shape: Shape, target: Shape) -> bool:
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    return len(shape) <= len(target) and all(size in (1, full) for size, full in pairs)
+    stretched: tuple[int, ...] = ()
+    for axis, size in enumerate(gradient.shape):
+        if shape[axis] == 1 != size:
+            stretched += (axis,)
+    return gradient.sum(axis=stretched, keepdims=True) if stretched else gradient

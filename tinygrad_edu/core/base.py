@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import weakref
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -34,21 +34,16 @@ class BaseTensor:
     @classmethod
     def from_result(cls, result: Array) -> Self:
         """Wrap, without a copy, what a backward pass computed: an array or a tensor."""
-        node = result.node if isinstance(result, BaseTensor) else Node(np.asarray(result))
-        return cls.from_node(node)
+        if isinstance(result, BaseTensor):
+            return cls.from_node(result.node)
+        return cls.from_node(Node(np.asarray(result)))
 
     @classmethod
     def read_tensor(cls, node: Node) -> Array:
         """Give a node to a rule as a tensor, so that what the rule computes is recorded too."""
         return node.value if node.is_number else cls.from_node(node)
 
-    def own(self, node: Node) -> Self:
-        """Point at `node` from now on, and take its gradient."""
-        self._node = node
-        node.owner = weakref.ref(self)  # weak, or tensor and node would keep each other alive
-        return self
-
-    def reword(self, error: Exception, op: Op, inputs: tuple[Node, ...]) -> Exception:
+    def reword(self, error: Exception, op: Op, inputs: Sequence[Node]) -> Exception:
         """Return the error to raise when `op` has failed. `Tensor` puts it in the user's names."""
         return error
 
@@ -80,10 +75,9 @@ class BaseTensor:
         return node.requires_grad and mode.grad_enabled and self._backward_ran_at != node.time
 
     @property
-    def grad(self) -> Self | None:
-        """The gradient that `backward` left here, with this tensor's shape and dtype."""
-        gradient: Self | None = self._grad
-        return gradient
+    def grad(self) -> Self | Any:
+        """The gradient that `backward` left here, with this tensor's shape and dtype, or `None`."""
+        return self._grad
 
     @grad.setter
     def grad(self, gradient: Array) -> None:
@@ -113,11 +107,13 @@ class BaseTensor:
         read = self.read_tensor if create_graph else read_array
         with setting("grad_enabled", create_graph):
             # Hand out nothing until the pass has ended, so that an error changes no `.grad`.
-            results = [
-                (tensor, node, node_gradient)
-                for node, node_gradient, _ in backpropagate(root, seed, read)
-                if (tensor := _receiver(node, root)) is not None
-            ]
+            results = []
+            for node, node_gradient, _ in backpropagate(root, seed, read):
+                tensor = node.owner() if node.owner else None
+                if tensor is not None:
+                    results.append((tensor, node, node_gradient))
+                elif node.graded_at is not None:
+                    _refuse_if_replaced(node, node.graded_at, root)
             for tensor, node, node_gradient in results:
                 tensor.receive(node, node_gradient)
         self._backward_ran_at = root.time
@@ -132,12 +128,12 @@ class BaseTensor:
             )
         if gradient is not None:
             return self._as_gradient(gradient)
-        if self.size != 1:
+        if self.shape and self.size != 1:
             raise ValueError(
                 f"backward() starts from a single number, but this tensor has shape {self.shape}. "
                 "Reduce it with .sum() or .mean(), or pass the gradient at this tensor."
             )
-        return np.ones(self.shape, self.dtype)
+        return np.array(1, self.dtype, ndmin=self.ndim)
 
     def receive(self, node: Node, gradient: Array) -> None:
         """Keep the gradient that a backward pass found at `node`, a version of this tensor."""
@@ -159,17 +155,12 @@ class BaseTensor:
         return gradient.astype(self.dtype)
 
 
-def _receiver(node: Node, root: Node) -> BaseTensor | None:
-    """Return the tensor that takes this node's gradient, if anyone still holds it."""
-    tensor = node.owner() if node.owner else None
-    if tensor is None and node.graded_at is not None:
-        # A leaf that was given a gradient, used again, and dropped: it was replaced by its update.
-        order = topological_order(root)
-        if any(user.time > node.graded_at and node in user.inputs for user in order):
-            W = node.name or "W"
-            raise RuntimeError(
-                f"A parameter was replaced by its update, as in `{W} = {W} - rate * {W}.grad`. "
-                "That records the update, so each backward pass would walk all earlier steps. "
-                f"Write `with tg.no_grad(): {W} -= rate * {W}.grad`, then `{W}.zero_grad()`."
-            )
-    return tensor
+def _refuse_if_replaced(leaf: Node, graded_at: int, root: Node) -> None:
+    """A leaf that was given a gradient, used again, and dropped was replaced by its update."""
+    if any(user.time > graded_at and leaf in user.inputs for user in topological_order(root)):
+        W = leaf.name or "W"
+        raise RuntimeError(
+            f"A parameter was replaced by its update, as in `{W} = {W} - rate * {W}.grad`. "
+            "That records the update, so each backward pass would walk all earlier steps. "
+            f"Write `with tg.no_grad(): {W} -= rate * {W}.grad`, then `{W}.zero_grad()`."
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from .base import BaseTensor
     from .op import Op
 
+_DTYPES = {number: np.dtype(number) for number in NUMBERS}
+_BY_TIME = attrgetter("time")
+
 clock = itertools.count()
 """Ticks once for each node that is made."""
 
@@ -31,7 +34,7 @@ class Node:
     """
 
     __slots__ = (
-        *("value", "op", "inputs", "options", "requires_grad"),
+        *("value", "op", "inputs", "options", "shape", "dtype", "requires_grad"),
         *("time", "source", "scope", "name", "owner", "graded_at"),
     )
 
@@ -41,11 +44,16 @@ class Node:
         requires_grad: bool = False,
         source: Source = (),
         op: Op | None = None,
-        inputs: tuple[Node, ...] = (),
+        inputs: Sequence[Node] = (),
         options: Mapping[str, Any] = MappingProxyType({}),
     ) -> None:
-        if type(value) not in NUMBERS:
+        if type(value) in NUMBERS:
+            self.shape: Shape = ()
+            self.dtype: np.dtype[Any] = _DTYPES[type(value)]
+        else:
             value.setflags(False)  # read-only, so it must be an array that no user holds
+            self.shape = value.shape
+            self.dtype = value.dtype
         self.value = value
         self.op = op
         self.inputs = inputs
@@ -63,14 +71,6 @@ class Node:
         """Whether this is a plain Python number, like the 2 in `2 * x`."""
         return type(self.value) in NUMBERS
 
-    @property
-    def shape(self) -> Shape:
-        return getattr(self.value, "shape", ())
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return getattr(self.value, "dtype", None) or np.dtype(type(self.value))
-
 
 def topological_order(*roots: Node) -> list[Node]:
     """List the roots and all that they were computed from, each node after its inputs.
@@ -85,4 +85,4 @@ def topological_order(*roots: Node) -> list[Node]:
             if node not in found:
                 found.add(node)
                 stack.append(node)
-    return sorted(found, key=attrgetter("time"))
+    return sorted(found, key=_BY_TIME)

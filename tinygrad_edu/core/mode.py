@@ -3,8 +3,7 @@
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
@@ -32,19 +31,30 @@ class _Mode(threading.local):
 mode = _Mode()
 
 
-@contextmanager
-def setting(name: str, value: object) -> Iterator[None]:
-    """Change one attribute of `mode` inside a `with` block, however the block ends."""
-    before = getattr(mode, name)
-    setattr(mode, name, value)
-    try:
-        yield
-    finally:
-        setattr(mode, name, before)
+class setting:
+    """Change one attribute of `mode` in a `with` block or a decorated function, however it ends."""
+
+    def __init__(self, name: str, value: object) -> None:
+        self.name, self.value = name, value
+        self.before: list[object] = []
+
+    def __enter__(self) -> None:
+        self.before.append(getattr(mode, self.name))
+        setattr(mode, self.name, self.value)
+
+    def __exit__(self, *error: object) -> None:
+        setattr(mode, self.name, self.before.pop())
+
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        @functools.wraps(function)
+        def decorated(*args: P.args, **kwargs: P.kwargs) -> T:
+            with setting(self.name, self.value):  # a new one, as calls can nest or run at once
+                return function(*args, **kwargs)
+
+        return decorated
 
 
-@contextmanager
-def no_grad() -> Iterator[None]:
+def no_grad() -> setting:
     """Record nothing in this block or, as `@no_grad()`, in this function.
 
     >>> w = tg.Tensor([1.0, 2.0], requires_grad=True)
@@ -53,8 +63,7 @@ def no_grad() -> Iterator[None]:
     >>> w
     Tensor([0.5, 1.5], requires_grad=True)
     """
-    with setting("grad_enabled", False):
-        yield
+    return setting("grad_enabled", False)
 
 
 def composed(function: Callable[P, T]) -> Callable[P, T]:

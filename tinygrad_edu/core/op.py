@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, overload
 
@@ -29,7 +30,7 @@ class Op:
         self.name = forward.__name__.lstrip("_")
         self.builtin = _is_ours(forward)
         self.rules: dict[str, Rule] = {}
-        signature = inspect.getfullargspec(forward)
+        signature = inspect.getfullargspec(inspect.unwrap(forward))
         self.operand_names = [*signature.args, *([signature.varargs] if signature.varargs else [])]
         self.fixed_operands = len(signature.args)
 
@@ -39,33 +40,39 @@ class Op:
     def __call__(self, /, *operands: Any, **options: Any) -> Any: ...
     def __call__(self, /, *operands: Any, **options: Any) -> Any:
         """Return a Tensor if any operand is one, and a plain NumPy result otherwise."""
-        for tensor in operands:
-            if isinstance(tensor, BaseTensor):
-                break
-        else:
-            return self.forward(*map(as_operand, operands), **options)
+        for operand in operands:
+            if isinstance(operand, BaseTensor):
+                return self.record(operand, operands, options and self._own_options(options))
+        return self.forward(*map(as_operand, operands), **options)
 
-        inputs = tuple([_node_of(operand) for operand in operands])
-        if options:
-            options = self._own_options(options)
+    def record(self, tensor: T, operands: tuple[Any, ...], options: dict[str, Any]) -> T:
+        """Run the op and link its result into the graph. `tensor` is one of the operands."""
+        inputs, values, requires_grad = [], [], False
+        for operand in operands:
+            if isinstance(operand, BaseTensor):
+                node = operand.node
+                requires_grad = requires_grad or node.requires_grad
+            else:  # copy an array: its owner may write to it between forward and backward
+                node = Node(operand if type(operand) in NUMBERS else as_array(operand))
+            inputs.append(node)
+            values.append(node.value)
+
         try:
-            value = self.forward(*[node.value for node in inputs], **options)
+            value = self.forward(*values, **options) if options else self.forward(*values)
         except (ValueError, IndexError) as error:
             raise tensor.reword(error, self, inputs) from error.__cause__
         # A user's op may return an array that they still hold, and could write to.
         value = np.asarray(value) if self.builtin else as_array(value)
 
-        requires_grad = (
-            mode.grad_enabled
-            and self.differentiable
-            and value.dtype.kind == "f"
-            and True in [node.requires_grad for node in inputs]
-        )
-        if requires_grad or mode.record_constants:
-            node = Node(value, requires_grad, find_source(), self, inputs, options)
-        else:
-            node = Node(value, False, find_source())  # nothing to differentiate: forget the inputs
-        return tensor.from_node(node).own(node)
+        if not mode.grad_enabled:
+            return tensor.from_node(Node(value))
+        requires_grad = requires_grad and self.differentiable and value.dtype.kind == "f"
+        if not (requires_grad or mode.record_constants):
+            return tensor.from_node(Node(value, False, find_source(3)))  # forget the inputs
+        node = Node(value, requires_grad, find_source(3), self, inputs, options)
+        result = tensor.from_node(node)
+        node.owner = weakref.ref(result)  # weak, or tensor and node would keep each other alive
+        return result
 
     def gradient(self, operand: str) -> Callable[[Rule], Rule]:
         """Register `rule(grad, out, *operands, **options)` for the operand with this name.
@@ -89,13 +96,14 @@ class Op:
 
     def rule(self, position: int) -> Rule:
         """Return the gradient rule for the operand at `position`."""
-        name = self.operand_name(position)
+        fixed = position < self.fixed_operands
+        name = self.operand_names[position if fixed else -1]
         if name not in self.rules:
             raise NotImplementedError(
                 f"{self.name} has no gradient rule for its operand {name}. "
                 f'Add one with @{self.name}.gradient("{name}").'
             )
-        if position < self.fixed_operands:
+        if fixed:
             return self.rules[name]
         return functools.partial(self.rules[name], position=position - self.fixed_operands)
 
@@ -103,7 +111,7 @@ class Op:
         for name in self.operand_names:
             if name in options:
                 raise TypeError(f"Pass {name} to {self.name} by position: keywords are options.")
-        return {name: _snapshot(option) for name, option in options.items()}
+        return {name: snapshot(option) for name, option in options.items()}
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -143,21 +151,14 @@ def value_of(data: Any) -> Any:
     return data.node.value if isinstance(data, BaseTensor) else data
 
 
-def _node_of(operand: Any) -> Node:
-    if isinstance(operand, BaseTensor):
-        return operand.node
-    # Copy an array: its owner may write to it between forward and backward.
-    return Node(operand if type(operand) in NUMBERS else as_array(operand))
-
-
-def _snapshot(option: Any) -> Any:
+def snapshot(option: Any) -> Any:
     """Copy the parts of an option that could change later, such as an array of indices."""
-    if isinstance(option, np.ndarray | BaseTensor):
+    if isinstance(option, (np.ndarray, BaseTensor)):
         return np.array(option)
     if type(option) in (tuple, list):
-        return type(option)(map(_snapshot, option))
+        return type(option)(map(snapshot, option))
     if type(option) is dict:
-        return {key: _snapshot(item) for key, item in option.items()}
+        return {key: snapshot(item) for key, item in option.items()}
     return option
 
 

@@ -14,16 +14,18 @@ Source: TypeAlias = tuple[Site, ...]
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-def find_source() -> Source:
-    """Return the two innermost calls now running that are not this package's own.
+def find_source(depth: int = 2) -> Source:
+    """Return the two innermost calls, `depth` or more frames up, that are not this package's own.
 
     A module of ours that is meant to be read as a user's program sets `__user_code__`.
     """
     sites: Source = ()
-    frame: FrameType | None = sys._getframe(2)
-    while frame is not None and len(sites) < 2:
+    frame: FrameType | None = sys._getframe(depth)
+    while frame is not None:
         code = frame.f_code
-        if not code.co_filename.startswith(_PACKAGE) or "__user_code__" in frame.f_globals:
-            sites += ((code, frame.f_lasti),)
+        if _PACKAGE not in code.co_filename or "__user_code__" in frame.f_globals:
+            if sites:
+                return sites[0], (code, frame.f_lasti)
+            sites = ((code, frame.f_lasti),)
         frame = frame.f_back
     return sites

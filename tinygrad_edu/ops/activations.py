@@ -10,14 +10,14 @@ from .piecewise import gate
 
 
 @op
+@np.errstate(over="ignore")  # exp(800) is inf, and 1 / inf is the right answer
 def sigmoid(x: Array) -> Array:
     """Squash each number into (0, 1).
 
     >>> tg.sigmoid(tg.Tensor([-800.0, 0.0, 800.0]))
     Tensor([0. , 0.5, 1. ])
     """
-    with np.errstate(over="ignore"):  # exp(800) is inf, and 1 / inf is the right answer
-        return 1 / (1 + np.exp(-floating(x)))
+    return np.reciprocal(1.0 + np.exp(-floating(x)))
 
 
 @sigmoid.gradient("x")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core import Array, as_array, constant_op, op, value_of
+from . import kernels
 from .activations import class_axis, log_softmax, sigmoid, softmax, softplus
 from .arguments import array, floating, one_axis
 from .piecewise import gate
@@ -20,12 +21,14 @@ from .shape import expand_dims
 def _reduce(losses: Array, reduction: str) -> Array:
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}.')
-    return losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
+    if reduction == "mean":
+        return kernels.mean(losses)
+    return losses.sum() if reduction == "sum" else losses
 
 
 def _per_loss(grad: Array, count: int, reduction: str) -> Array:
     """The gradient at each of the `count` losses. This is where the 1/m of the notes enters."""
-    return grad / max(count, 1) if reduction == "mean" else grad
+    return grad / (count or 1) if reduction == "mean" else grad
 
 
 def _pair(prediction: Array, target: Array) -> tuple[Array, Array]:
@@ -47,7 +50,7 @@ def _require_same_shape(prediction: Array, target: Array) -> None:
 
 
 def _require_probabilities(p: Array, what: str, advice: str = "") -> None:
-    if p.size and (p.min() < 0 or p.max() > 1):
+    if not kernels.within(p, 0, 1):
         raise ValueError(
             f"the {what} must be probabilities, from 0 to 1, but go from {p.min():g} to "
             f"{p.max():g}.{advice}"
@@ -59,7 +62,7 @@ def require_labels(labels: Array, count: int) -> None:
     if labels.dtype.kind not in "iu":
         raise TypeError(f"Labels must be integers, not {labels.dtype}. Use .astype(int).")
     values = value_of(labels)
-    if values.size and (values.min() < 0 or values.max() >= count):
+    if not kernels.within(values, 0, count - 1):
         wrong = values[(values < 0) | (values >= count)][0]
         raise ValueError(f"Label {wrong} is out of range: there are {count}, 0 to {count - 1}.")
 
@@ -119,10 +122,10 @@ def binary_cross_entropy(prediction: Array, target: Array, reduction: str = "mea
     return _binary_cross_entropy(*_pair(prediction, target), reduction=reduction)
 
 
-def _floored_log(p: Array) -> Array:
-    """As in PyTorch, stop at -100, so that a sigmoid that has rounded to 0 gives a finite loss."""
-    with np.errstate(divide="ignore"):
-        return np.maximum(np.log(p), -100)
+@np.errstate(divide="ignore")
+def _logs(p: Array) -> tuple[Array, Array]:
+    """`log(p)` and `log(1 - p)`. As in PyTorch they stop at -100, in case p rounded to 0 or 1."""
+    return np.maximum(np.log(p), -100.0), np.maximum(np.log1p(-p), -100.0)
 
 
 @op
@@ -130,18 +133,20 @@ def _binary_cross_entropy(p: Array, y: Array, *, reduction: str) -> Array:
     _require_same_shape(p, y)
     _require_probabilities(p, "predictions", " For scores, use binary_cross_entropy_with_logits.")
     _require_probabilities(y, "targets")
-    return _reduce((y - 1) * _floored_log(1 - p) - y * _floored_log(p), reduction)
+    log_yes, log_no = _logs(p)
+    return _reduce((y - 1.0) * log_no - y * log_yes, reduction)
 
 
 @_binary_cross_entropy.gradient("p")
 def _(grad: Array, out: Array, p: Array, y: Array, *, reduction: str) -> Array:
-    floor = max(1e-30, float(np.finfo(p.dtype).tiny))  # so that p = 0 or 1 divides by no zero
+    floor = 1e-30 if p.dtype.itemsize > 2 else 1e-4  # so that p = 0 or 1 divides by no zero
     return _per_loss(grad, y.size, reduction) * (p - y) / np.maximum(p * (1 - p), floor)
 
 
 @_binary_cross_entropy.gradient("y")
 def _(grad: Array, out: Array, p: Array, y: Array, *, reduction: str) -> Array:
-    return _per_loss(grad, y.size, reduction) * (_floored_log(1 - p) - _floored_log(p))
+    log_yes, log_no = _logs(p)
+    return _per_loss(grad, y.size, reduction) * (log_no - log_yes)
 
 
 def binary_cross_entropy_with_logits(

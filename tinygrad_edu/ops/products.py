@@ -37,7 +37,7 @@ def _(grad: Array, out: Array, a: Array, b: Array) -> Array:
     if b.ndim == 1:
         return a.T @ grad if a.ndim == 2 else (a.mT @ grad[..., None])[..., 0]
     if b.ndim == 2:  # one `b` served every matrix of the stack: one product sums them all
-        return _rows(a).T @ _rows(grad)
+        return np.dot(_rows(a).T, _rows(grad))  # `@`, but faster for a column times a row
     return a.mT @ grad
 
 
