@@ -133,3 +133,32 @@ def test_a_leaf_can_be_frozen_and_thawed():
     W.requires_grad = True
     with pytest.raises(RuntimeError, match="detach"):
         (W * 2).requires_grad = False
+
+
+@pytest.mark.parametrize("recording", [True, False])
+def test_writes_to_a_part_are_refused_in_either_mode(recording):
+    W = Tensor(np.ones((2, 2)))
+    with tg.core.setting("grad_enabled", recording):
+        with pytest.raises(RuntimeError, match="would be lost"):
+            W[0][1] = 5
+        with pytest.raises(RuntimeError, match="would be lost"):
+            W.detach()[0] = 5
+        with pytest.raises(ValueError, match="read-only"):
+            W[0].data[:] = 5
+        for row in W:
+            with pytest.raises(RuntimeError, match=r"x\[i\]"):
+                row -= 1
+    assert W.T.data.tolist() == [[1, 1], [1, 1]]
+
+
+def test_every_in_place_operator_updates_the_same_object():
+    same = x = Tensor([7])
+    x //= 2
+    x **= 2
+    x %= 5
+    x |= 3
+    x &= 6
+    x ^= 1
+    assert same.item() == 7 == x.item()
+    x -= 1
+    assert same.item() == 6

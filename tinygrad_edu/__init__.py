@@ -1,12 +1,14 @@
 """A small autograd framework on NumPy that shows and checks your backward pass."""
 
-from . import data, ops
+from . import data, ops, optim
 from .checking import GradientError, Report, gradcheck
 from .core import no_grad, op
 from .ops import *  # noqa: F403
 from .tensor import Tensor
+from .transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from .viz import draw
 
 __all__ = ["Tensor", "no_grad", "op", "gradcheck", "GradientError", "Report", "data"]
+__all__ += ["grad", "value_and_grad", "jacobian", "hessian", "vjp", "jvp", "optim"]
 __all__ += ops.__all__
 __all__ += ["draw"]

@@ -189,7 +189,12 @@ class Tensor(WritableTensor):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Tensor]:
-        return map(self.__getitem__, range(len(self)))
+        return map(self._row, range(len(self)))
+
+    def _row(self, index: int) -> Tensor:
+        row = self[index]
+        row._is_row = self.ndim > 1  # in NumPy, too, the elements of a vector are copies
+        return row
 
     def __contains__(self, value: Array) -> bool:
         return bool(np.any(self == value))

@@ -27,6 +27,7 @@ from .core import (
 from .naming import is_part_of
 from .ops.arithmetic import remainder
 from .ops.indexing import as_index, setitem
+from .ops.logic import CONSTANT_OPS
 
 
 @op
@@ -44,6 +45,7 @@ class WritableTensor(BaseTensor):
     """The part of `Tensor` that changes it: `.data`, `x[i] = v`, and operators such as `-=`."""
 
     _loan: NDArray[Any] | None = None  # the writable copy that `.data` has handed out
+    _is_row = False  # whether it came from `for row in x`
 
     @property
     def node(self) -> Node:
@@ -54,9 +56,10 @@ class WritableTensor(BaseTensor):
 
     def _collect_loan(self, value: NDArray[Any]) -> None:
         """Take in what was written through `.data`, and end the loan if nobody holds it."""
+        # Once we let go of the array, a weak reference finds it only if the user still holds it.
         loan, self._loan = weakref.ref(self._loan), None
-        if value.tobytes() != self._node.value.tobytes():
-            self._change_unrecorded(Node(value))
+        if value.tobytes() != self._node.value.tobytes():  # as bytes, a nan equals itself
+            self.change_unrecorded(Node(value))
         self._loan = loan()
 
     @property
@@ -70,6 +73,10 @@ class WritableTensor(BaseTensor):
         Tensor([7. , 1.5], requires_grad=True)
         """
         if self._loan is None:
+            whole = self._node.value.base
+            is_part = whole is not None and not whole.flags.writeable
+            if self._is_row or (is_part and self._is_temporary()):
+                return np.asarray(self._node.value)  # read-only: `W[0].data[:] = 0` would be lost
             self._loan = self._node.value.copy()
         return self._loan
 
@@ -78,7 +85,7 @@ class WritableTensor(BaseTensor):
         if data is not self._loan:
             value = as_array(value_of(data))
             self._require_fit(value.shape, value.dtype)
-            self._change_unrecorded(Node(value.astype(self.dtype, copy=False)))
+            self.change_unrecorded(Node(value.astype(self.dtype, copy=False)))
 
     @property
     def requires_grad(self) -> bool:
@@ -97,7 +104,7 @@ class WritableTensor(BaseTensor):
         self._become(Node(old.value, bool(wanted), old.source))
 
     def __setitem__(self, index: Any, values: Array) -> None:
-        if is_part_of(self._node.source, find_source()):
+        if self._is_temporary():
             raise RuntimeError(
                 "This assignment would be lost: in `x[0][1] = v` or `x.T[0] = v`, the first part "
                 "makes a new tensor, not a view of x. Index once: `x[0, 1] = v`, `x[:, 0] = v`."
@@ -105,6 +112,10 @@ class WritableTensor(BaseTensor):
         if isinstance(values, BaseTensor) and values.is_being_recorded:
             self._require_fit(self.shape, values.dtype)
         self._update(setitem, values, index=snapshot(as_index(index)))
+
+    def _is_temporary(self) -> bool:
+        """Whether this tensor was made by part of the expression now running, and has no name."""
+        return is_part_of(self._node.source, find_source())
 
     def __iadd__(self, other: Array) -> Self:
         return self._update(ops.add, other)
@@ -124,6 +135,18 @@ class WritableTensor(BaseTensor):
     def __imatmul__(self, other: Array) -> Self:
         return self._update(ops.matmul, other)
 
+    def __ifloordiv__(self, other: Array) -> Self:
+        return self._update(CONSTANT_OPS[np.floor_divide], other)
+
+    def __iand__(self, other: Array) -> Self:
+        return self._update(CONSTANT_OPS[np.bitwise_and], other)
+
+    def __ior__(self, other: Array) -> Self:
+        return self._update(CONSTANT_OPS[np.bitwise_or], other)
+
+    def __ixor__(self, other: Array) -> Self:
+        return self._update(CONSTANT_OPS[np.bitwise_xor], other)
+
     def __ipow__(self, other: Array) -> Self:
         power = ops.power(self, other)
         self._require_fit(power.shape, power.dtype)
@@ -132,6 +155,11 @@ class WritableTensor(BaseTensor):
     def _update(self, function: Op, other: Array, **options: Any) -> Self:
         """Make this tensor `function(self, other)`."""
         old = self._node
+        if self._is_row:
+            raise RuntimeError(
+                "In `for row in x`, each row is a new tensor, so this write would not reach x. "
+                "Write to `x[i]`, or to `row.copy()`."
+            )
         if old.requires_grad and old.op is None and mode.grad_enabled:
             W = old.name or "W"
             raise RuntimeError(
@@ -146,7 +174,7 @@ class WritableTensor(BaseTensor):
         if mode.grad_enabled:
             self._become(new)
         else:
-            self._change_unrecorded(new)
+            self.change_unrecorded(new)
         return self
 
     def _require_fit(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -158,7 +186,7 @@ class WritableTensor(BaseTensor):
                 "or convert it with .astype(float)."
             )
 
-    def _change_unrecorded(self, new: Node) -> None:
+    def change_unrecorded(self, new: Node) -> None:
         """Take the value of `new`, a node that nothing else uses, and stay the same variable."""
         old = self._node
         if old.requires_grad and old.op is not None:

@@ -68,3 +68,15 @@ def test_the_report_is_returned_on_request(monkeypatch):
     monkeypatch.setitem(tg.exp.rules, "x", lambda grad, out, x: -grad * out)
     found = tg.gradcheck(tg.exp, 1.0, raises=False).to_dict()
     assert (found["passed"], found["culprit"]) == (False, "exp")
+
+
+def test_a_rule_that_is_right_only_at_first_order_fails_at_the_second():
+    @tg.op
+    def cube(x):
+        return x**3
+
+    cube.gradient("x")(lambda grad, out, x: grad * 3 * x * tg.core.value_of(x))
+    x = np.array([1.0, 2.0])
+    assert tg.gradcheck(cube, x).passed
+    assert culprit(lambda x: tg.tanh(cube(x) / 9), x, order=2) == "cube"
+    assert statuses(tg.gradcheck(lambda x: tg.tanh(x**3 / 9), x, order=3)) == {"right"}

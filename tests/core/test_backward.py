@@ -149,3 +149,10 @@ def test_a_leaf_that_was_only_dropped_is_no_error():
     del x
     loss.backward()
     assert w.grad.item() == 4
+
+
+def test_recorded_gradients_have_names_of_their_own():
+    x, y = leaf(1.0), leaf(2.0)
+    ((x + y) ** 2).backward(create_graph=True)
+    x.grad.name = "dx"
+    assert y.grad.name is None

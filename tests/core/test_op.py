@@ -96,3 +96,16 @@ def test_each_op_knows_its_own_part_of_the_users_line():
     spans = [span_of(*node.source[0]) for node in (z.node.inputs[0], z.node)]
     assert [end[1] - start[1] for start, end in spans] == [len("x * 22"), len("x * 22 + 333")]
     assert z.node.source[0][0].co_filename == __file__
+
+
+@pytest.mark.parametrize("rule", [lambda grad, x: grad, lambda grad, x, out: grad])
+def test_a_rule_with_missing_or_swapped_arguments_is_refused_at_once(rule):
+    with pytest.raises(TypeError, match=r"takes \(grad, out, x\)"):
+        with_rule(rule)
+
+
+def test_an_op_takes_options_by_keyword_and_returns_one_array():
+    with pytest.raises(TypeError, match=r"\*, k=..."):
+        tg.op(lambda x, k=2: x * k)
+    with pytest.raises(TypeError, match="must return one array"):
+        tg.op(lambda x: (x * 2, x))(Tensor([1.0]))

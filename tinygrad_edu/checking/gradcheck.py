@@ -2,34 +2,39 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import ops
 from ..core import Array, Node, as_array, setting, topological_order, value_of
 from ..tensor import Tensor
+from ..transforms import vjp
 from .differences import Function, Outcome, compare
 from .report import Report, Verdict
 
-_BADNESS = {"right": 0, "unchecked": 1, "wrong": 2}
+Judge: TypeAlias = Callable[[Function, Array, np.random.Generator], Outcome]
 
 
-def gradcheck(f: Callable[..., Any], *inputs: Array, raises: bool = True) -> Report:
+def gradcheck(f: Callable[..., Any], *inputs: Array, order: int = 1, raises: bool = True) -> Report:
     """Check the gradients of `f(*inputs)` against finite differences, in float64.
 
     Each recorded op is also checked alone, at the operands that it got, so the report's culprit is
     the op whose rule is wrong. Inputs of floats are checked; the others are passed on as they are.
+    With `order=2`, the gradients of the gradients are checked as well.
 
     >>> tg.gradcheck(lambda x: tg.tanh(x).sum(), np.array([0.5, -1.0])).passed
     True
     """
+    if not isinstance(order, int) or order < 1:
+        raise ValueError(f"order must be a whole number, 1 or more, not {order!r}.")
     rng = np.random.default_rng(0)
     arguments = [_as_argument(given) for given in inputs]
     with setting("grad_enabled", True):
         out = _as_one_tensor(f(*arguments))
-    by_op = _worst_of_each(_check_ops(out.node, rng))
-    whole = list(_check_whole(f, arguments, out, rng))
+    by_op = _worst_of_each(_check_ops(out.node, order, rng))
+    whole = list(_check_whole(f, arguments, order, rng))
     verdicts = [_verdict(f"{op} ({operand})", found) for (op, operand), found in by_op.items()]
     verdicts += [_verdict(name, found) for name, found in whole]
 
@@ -72,29 +77,75 @@ def _varying(f: Callable[..., Any], arguments: Sequence[Any], position: int) -> 
 
     def function(x: Tensor) -> Tensor:
         fixed = [each.detach() if isinstance(each, Tensor) else each for each in arguments]
-        return _as_one_tensor(f(*fixed[:position], x.copy(), *fixed[position + 1 :]))
+        return _as_one_tensor(f(*_replaced(fixed, position, x.copy())))
 
     return function
 
 
-def _check_ops(root: Node, rng: np.random.Generator) -> Iterator[tuple[tuple[str, str], Outcome]]:
+def _replaced(arguments: Sequence[Any], position: int, x: Tensor) -> list[Any]:
+    return [*arguments[:position], x, *arguments[position + 1 :]]
+
+
+def _check(
+    f: Callable[..., Any],
+    arguments: Sequence[Any],
+    position: int,
+    order: int,
+    judge: Judge,
+    rng: np.random.Generator,
+) -> Outcome:
+    """Judge the slope of `f` in one argument and, up to `order`, the slopes of that slope."""
+    function, x = _varying(f, arguments, position), arguments[position].numpy()
+    try:
+        found = judge(function, x, rng)
+    except (ValueError, TypeError, NotImplementedError) as error:
+        return Outcome("wrong", reason=str(error))
+    if order == 1 or found.status != "right":
+        return found
+
+    def slope(*given: Any) -> Any:
+        *values, weights = given
+        _, pullback = vjp(
+            lambda x: _as_one_tensor(f(*_replaced(values, position, x))), given[position]
+        )
+        return pullback(weights)[0]
+
+    with np.errstate(all="ignore"):
+        shape = function(Tensor(x)).shape
+    extended = [*arguments, Tensor(rng.normal(size=shape), requires_grad=True)]
+    higher = [_check(slope, extended, each, order - 1, judge, rng) for each in _variables(extended)]
+    worst = max(higher, key=_badness)
+    if worst.status == "right":
+        return max(found, worst, key=_badness)
+    return replace(worst, reason=", ".join(filter(None, ["at a higher order", worst.reason])))
+
+
+def _variables(arguments: Sequence[Any]) -> list[int]:
+    return [
+        i for i, each in enumerate(arguments) if isinstance(each, Tensor) and each.requires_grad
+    ]
+
+
+def _badness(found: Outcome) -> tuple[int, float]:
+    return ["right", "unchecked", "wrong"].index(found.status), found.error
+
+
+def _check_ops(
+    root: Node, order: int, rng: np.random.Generator
+) -> Iterator[tuple[tuple[str, str], Outcome]]:
     for node in topological_order(root):
         if node.op is None or not node.requires_grad:
             continue
         operands = [
             each.value
             if each.is_number or each.dtype.kind != "f"
-            else Tensor(each.value, dtype="d")
+            else Tensor(each.value, each.requires_grad, dtype=np.float64)
             for each in node.inputs
         ]
-        for position, operand in enumerate(node.inputs):
-            if operand.requires_grad:
-                alone = _varying(functools.partial(node.op, **node.options), operands, position)
-                try:
-                    found = compare(alone, operands[position].numpy(), rng)
-                except (ValueError, TypeError, NotImplementedError) as error:
-                    found = Outcome("wrong", reason=str(error))
-                yield (node.op.name, node.op.operand_name(position)), found
+        alone = functools.partial(node.op, **node.options)
+        for position in _variables(operands):
+            found = _check(alone, operands, position, order, compare, rng)
+            yield (node.op.name, node.op.operand_name(position)), found
 
 
 def _worst_of_each(
@@ -102,28 +153,23 @@ def _worst_of_each(
 ) -> dict[tuple[str, str], Outcome]:
     worst: dict[tuple[str, str], Outcome] = {}
     for rule, found in outcomes:
-        worst[rule] = max(
-            worst.get(rule, found), found, key=lambda o: (_BADNESS[o.status], o.error)
-        )
+        worst[rule] = max(worst.get(rule, found), found, key=_badness)
     return worst
 
 
 def _check_whole(
-    f: Callable[..., Any], arguments: Sequence[Any], out: Tensor, rng: np.random.Generator
+    f: Callable[..., Any], arguments: Sequence[Any], order: int, rng: np.random.Generator
 ) -> Iterator[tuple[str, Outcome]]:
-    for position, argument in enumerate(arguments):
-        if isinstance(argument, Tensor) and argument.requires_grad:
-            function, x = _varying(f, arguments, position), argument.numpy()
-            yield f"f ({argument.name or f'input {position}'})", _judge(function, x, out, rng)
+    for position in _variables(arguments):
+        name = arguments[position].name or f"input {position}"
+        yield f"f ({name})", _check(f, arguments, position, order, _judge_whole, rng)
 
 
-def _judge(function: Function, x: Array, out: Tensor, rng: np.random.Generator) -> Outcome:
-    if not np.array_equal(function(Tensor(x)).numpy(), out.numpy(), equal_nan=True):
+@np.errstate(all="ignore")
+def _judge_whole(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
+    if not np.array_equal(function(Tensor(x)).numpy(), function(Tensor(x)).numpy(), equal_nan=True):
         return Outcome("unchecked", reason="f gives another result on each call: fix its seed")
-    try:
-        found = compare(function, x, rng)
-    except (ValueError, TypeError, NotImplementedError) as error:
-        return Outcome("wrong", reason=str(error))
+    found = compare(function, x, rng)
     if found.status == "right":
         return found
     # Right rules can combine wrongly exactly at a kink: relu(x) - relu(-x) gets slope 2 at 0.

@@ -20,7 +20,7 @@ def backpropagate(
 
     `seed` is the gradient at `root`. A value that is used twice gets the sum of two shares. In
     reverse topological order, all that use a node come before it, so its sum is complete in time.
-    If `within` is given, gradients flow only to the nodes in it.
+    `tg.grad` passes `within`, the nodes that gradients need flow to. Pictures show the shares.
     """
     gradients = {root: seed}
     for node in reversed(topological_order(root)):
@@ -60,8 +60,5 @@ def unbroadcast(gradient: Array, shape: Shape) -> Array:
     added = gradient.ndim - len(shape)
     if added > 0:
         gradient = gradient.sum(axis=tuple(range(added)))
-    stretched: tuple[int, ...] = ()
-    for axis, size in enumerate(gradient.shape):
-        if shape[axis] == 1 != size:
-            stretched += (axis,)
-    return gradient.sum(axis=stretched, keepdims=True) if stretched else gradient
+    stretched = [axis for axis, size in enumerate(gradient.shape) if shape[axis] == 1 and size != 1]
+    return gradient.sum(axis=tuple(stretched), keepdims=True) if stretched else gradient

@@ -34,9 +34,9 @@ class BaseTensor:
     @classmethod
     def from_result(cls, result: Array) -> Self:
         """Wrap, without a copy, what a backward pass computed: an array or a tensor."""
-        if isinstance(result, BaseTensor):
-            return cls.from_node(result.node)
-        return cls.from_node(Node(np.asarray(result)))
+        if isinstance(result, (np.ndarray, np.generic)):
+            return cls.from_node(Node(np.asarray(result)))
+        return cls.from_node(result.copy().node)  # its own node, so that it has its own name
 
     @classmethod
     def read_tensor(cls, node: Node) -> Array:
@@ -81,7 +81,7 @@ class BaseTensor:
 
     @grad.setter
     def grad(self, gradient: Array) -> None:
-        self._grad = None if gradient is None else self.from_result(self._as_gradient(gradient))
+        self._grad = None if gradient is None else self.from_result(self.as_gradient(gradient))
 
     def zero_grad(self) -> None:
         """Forget the gradient, so that the next `backward` does not add to it."""
@@ -112,8 +112,8 @@ class BaseTensor:
                 tensor = node.owner() if node.owner else None
                 if tensor is not None:
                     results.append((tensor, node, node_gradient))
-                elif node.graded_at is not None:
-                    _refuse_if_replaced(node, node.graded_at, root)
+                elif node.got_gradient_at is not None:
+                    _refuse_if_replaced(node, node.got_gradient_at, root)
             for tensor, node, node_gradient in results:
                 tensor.receive(node, node_gradient)
         self._backward_ran_at = root.time
@@ -127,7 +127,7 @@ class BaseTensor:
                 "there, write `W -= step`: `W = W - step` makes a tensor that needs no gradient.)"
             )
         if gradient is not None:
-            return self._as_gradient(gradient)
+            return self.as_gradient(gradient)
         if self.shape and self.size != 1:
             raise ValueError(
                 f"backward() starts from a single number, but this tensor has shape {self.shape}. "
@@ -138,14 +138,15 @@ class BaseTensor:
     def receive(self, node: Node, gradient: Array) -> None:
         """Keep the gradient that a backward pass found at `node`, a version of this tensor."""
         if node.op is None:
-            node.graded_at = next(clock)
+            node.got_gradient_at = next(clock)
             if self._grad is not None:
                 gradient = self._grad + gradient
-        elif node is not self._node:
+        elif node is not self._node:  # what a computed tensor was before `h += 1`
             return
         self._grad = self.from_result(gradient)
 
-    def _as_gradient(self, gradient: Array) -> Array:
+    def as_gradient(self, gradient: Array) -> Array:
+        """Check that `gradient` has this tensor's shape, and give it this tensor's dtype."""
         if not isinstance(gradient, BaseTensor):
             gradient = as_array(gradient)
         if gradient.shape != self.shape:
@@ -155,12 +156,13 @@ class BaseTensor:
         return gradient.astype(self.dtype)
 
 
-def _refuse_if_replaced(leaf: Node, graded_at: int, root: Node) -> None:
+def _refuse_if_replaced(leaf: Node, got_gradient_at: int, root: Node) -> None:
     """A leaf that was given a gradient, used again, and dropped was replaced by its update."""
-    if any(user.time > graded_at and leaf in user.inputs for user in topological_order(root)):
+    if any(user.time > got_gradient_at and leaf in user.inputs for user in topological_order(root)):
         W = leaf.name or "W"
         raise RuntimeError(
             f"A parameter was replaced by its update, as in `{W} = {W} - rate * {W}.grad`. "
             "That records the update, so each backward pass would walk all earlier steps. "
-            f"Write `with tg.no_grad(): {W} -= rate * {W}.grad`, then `{W}.zero_grad()`."
+            f"Write `with tg.no_grad(): {W} -= rate * {W}.grad`, then `{W}.zero_grad()`. "
+            "If you mean to go back through the old tensor, keep it in a variable."
         )

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from .op import Op
 
 _DTYPES = {number: np.dtype(number) for number in NUMBERS}
-_BY_TIME = attrgetter("time")
 
 clock = itertools.count()
 """Ticks once for each node that is made."""
@@ -35,7 +34,7 @@ class Node:
 
     __slots__ = (
         *("value", "op", "inputs", "options", "shape", "dtype", "requires_grad"),
-        *("time", "source", "scope", "name", "owner", "graded_at"),
+        *("time", "source", "scope", "name", "owner", "got_gradient_at"),
     )
 
     def __init__(
@@ -51,7 +50,7 @@ class Node:
             self.shape: Shape = ()
             self.dtype: np.dtype[Any] = _DTYPES[type(value)]
         else:
-            value.setflags(False)  # read-only, so it must be an array that no user holds
+            value.setflags(False)  # no more writing: so this must be an array that no user holds
             self.shape = value.shape
             self.dtype = value.dtype
         self.value = value
@@ -64,7 +63,7 @@ class Node:
         self.scope = mode.scope
         self.name: str | None = None
         self.owner: weakref.ref[BaseTensor] | None = None  # the tensor that takes the gradient
-        self.graded_at: int | None = None  # the time when that tensor last took one
+        self.got_gradient_at: int | None = None  # the time when that tensor last took one
 
     @property
     def is_number(self) -> bool:
@@ -85,4 +84,4 @@ def topological_order(*roots: Node) -> list[Node]:
             if node not in found:
                 found.add(node)
                 stack.append(node)
-    return sorted(found, key=_BY_TIME)
+    return sorted(found, key=attrgetter("time"))

@@ -1,6 +1,7 @@
 """Settings that hold for a block of code: whether ops are recorded, and which box they go in."""
 
 import functools
+import inspect
 import threading
 import weakref
 from collections.abc import Callable
@@ -46,6 +47,9 @@ class setting:
         setattr(mode, self.name, self.before.pop())
 
     def __call__(self, function: Callable[P, T]) -> Callable[P, T]:
+        if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+            raise TypeError("This function's body runs later. Put a `with` block inside it.")
+
         @functools.wraps(function)
         def decorated(*args: P.args, **kwargs: P.kwargs) -> T:
             with setting(self.name, self.value):  # a new one, as calls can nest or run at once

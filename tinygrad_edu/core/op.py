@@ -31,6 +31,9 @@ class Op:
         self.builtin = _is_ours(forward)
         self.rules: dict[str, Rule] = {}
         signature = inspect.getfullargspec(inspect.unwrap(forward))
+        if signature.defaults:
+            last = signature.args[-1]
+            raise TypeError(f"An operand has no default. Make {last} an option: `*, {last}=...`.")
         self.operand_names = [*signature.args, *([signature.varargs] if signature.varargs else [])]
         self.fixed_operands = len(signature.args)
 
@@ -58,14 +61,15 @@ class Op:
             values.append(node.value)
 
         try:
-            value = self.forward(*values, **options) if options else self.forward(*values)
+            value = self.forward(*values, **options)
         except (ValueError, IndexError) as error:
             raise tensor.reword(error, self, inputs) from error.__cause__
-        # A user's op may return an array that they still hold, and could write to.
-        value = np.asarray(value) if self.builtin else as_array(value)
+        value = np.asarray(value) if self.builtin else self._users_result(value)
 
-        if not mode.grad_enabled:
-            return tensor.from_node(Node(value))
+        # The three frames that find_source skips are its own, ours, and our caller's.
+        if not mode.grad_enabled:  # the place matters only to refuse `x[0][1] = 5`
+            is_part = value.base is not None or value is values[0]
+            return tensor.from_node(Node(value, False, find_source(3) if is_part else ()))
         requires_grad = requires_grad and self.differentiable and value.dtype.kind == "f"
         if not (requires_grad or mode.record_constants):
             return tensor.from_node(Node(value, False, find_source(3)))  # forget the inputs
@@ -86,6 +90,7 @@ class Op:
             )
 
         def register(rule: Rule) -> Rule:
+            self._require_signature(rule)
             self.rules[operand] = rule if _is_ours(rule) else _on_copies(rule)
             return rule
 
@@ -106,6 +111,19 @@ class Op:
         if fixed:
             return self.rules[name]
         return functools.partial(self.rules[name], position=position - self.fixed_operands)
+
+    def _users_result(self, value: Any) -> Array:
+        if value is None or isinstance(value, tuple):
+            raise TypeError(f"{self.name} must return one array. Its rules get all they need.")
+        return as_array(value)  # a copy: the user may still hold this array, and write to it
+
+    def _require_signature(self, rule: Rule) -> None:
+        """Catch a missing or misplaced argument now, and not in the middle of a backward pass."""
+        given, wanted = inspect.getfullargspec(rule), ["grad", "out", *self.operand_names]
+        too_few = len(given.args) < len(wanted) and not given.varargs
+        pairs = zip(given.args, wanted, strict=False)
+        if too_few or any(name in wanted and name != place for name, place in pairs):
+            raise TypeError(f"A gradient rule of {self.name} takes ({', '.join(wanted)}).")
 
     def _own_options(self, options: dict[str, Any]) -> dict[str, Any]:
         for name in self.operand_names:

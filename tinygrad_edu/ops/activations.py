@@ -38,7 +38,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op
 def relu(x: Array) -> Array:
-    """`max(x, 0)`. Its slope is 0 below zero, and 1 from zero up.
+    """`max(x, 0)`. Its slope is 0 below zero, and 1 from zero up. (At zero, PyTorch takes 0.)
 
     >>> tg.relu(tg.Tensor([-1.0, 2.0]))
     Tensor([0., 2.])
@@ -48,7 +48,7 @@ def relu(x: Array) -> Array:
 
 @relu.gradient("x")
 def _(grad: Array, out: Array, x: Array) -> Array:
-    return gate(grad, x >= 0)
+    return gate(grad, x >= 0)  # grad * (x >= 0)
 
 
 def leaky_relu(x: Array, negative_slope: float = 0.01) -> Array:
@@ -113,7 +113,8 @@ def softmax(x: Array, axis: int | None = None) -> Array:
     Tensor([[0.5 , 0.25],
             [0.5 , 0.75]])
     """
-    return _softmax(x := floating(x), axis=class_axis(x, axis))
+    x = floating(x)
+    return _softmax(x, axis=class_axis(x, axis))
 
 
 @op
@@ -130,7 +131,8 @@ def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
 
 def log_softmax(x: Array, axis: int | None = None) -> Array:
     """`log(softmax(x))`, which stays finite where a probability would round to 0."""
-    return _log_softmax(x := floating(x), axis=class_axis(x, axis))
+    x = floating(x)
+    return _log_softmax(x, axis=class_axis(x, axis))
 
 
 @op

@@ -27,7 +27,7 @@ def _reduce(losses: Array, reduction: str) -> Array:
 
 
 def _per_loss(grad: Array, count: int, reduction: str) -> Array:
-    """The gradient at each of the `count` losses. This is where the 1/m of the notes enters."""
+    """The gradient at each of the `count` losses. This is where the mean's 1/m enters."""
     return grad / (count or 1) if reduction == "mean" else grad
 
 
@@ -116,6 +116,9 @@ def _(grad: Array, out: Array, prediction: Array, target: Array, *, reduction: s
 def binary_cross_entropy(prediction: Array, target: Array, reduction: str = "mean") -> Array:
     """`-(y log p + (1 - y) log(1 - p))`, for probabilities `p` and targets `y` from 0 to 1.
 
+    Where a sigmoid has rounded to 0 or 1 its slope is 0, and learning stops even if it is wrong.
+    `binary_cross_entropy_with_logits` has no such limit.
+
     >>> tg.binary_cross_entropy(tg.Tensor([0.5, 0.5]), [0, 1])
     Tensor(0.69314718)
     """
@@ -192,6 +195,11 @@ def cross_entropy(
     logits, target = floating(logits), array(target)
     if target.shape == logits.shape:
         axis = class_axis(logits, axis)
+        if target.dtype.kind != "f" and (value_of(target).sum(axis) != 1).any():
+            raise ValueError(
+                f"Integer targets in the shape of the logits, {logits.shape}, must be one-hot "
+                f"along axis {axis}. Labels have one axis fewer than the logits."
+            )
         return _soft_cross_entropy(*_pair(logits, target), axis=axis, reduction=reduction)
     axis = one_axis(-1 if axis is None else axis, logits.shape)
     if target.shape == logits.shape[:axis] + logits.shape[axis + 1 :]:
@@ -208,6 +216,7 @@ def _cross_entropy(logits: Array, labels: Array, *, axis: int, reduction: str) -
             f"or probabilities of shape {logits.shape}. Is that the right axis?"
         )
     right = _is_label(labels, num_classes=logits.shape[axis], axis=axis)
+    # `0 - x`, because `-x` would print a perfect score as -0.
     return _reduce(0 - gate(log_softmax(logits, axis), right).sum(axis), reduction)
 
 

@@ -32,7 +32,8 @@ def sum(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     >>> tg.sum(tg.Tensor([[1, 2], [3, 4]]), axis=0)
     Tensor([4, 6])
     """
-    return _sum(x := array(x), **_options(x, axis, keepdims))
+    x = array(x)
+    return _sum(x, **_options(x, axis, keepdims))
 
 
 @op
@@ -47,7 +48,8 @@ def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array
 
 def mean(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """The average of the elements."""
-    return _mean(x := array(x), **_options(x, axis, keepdims))
+    x = array(x)
+    return _mean(x, **_options(x, axis, keepdims))
 
 
 @op
@@ -69,12 +71,14 @@ def nansum(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 def max(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """The largest element. Elements that tie share the gradient equally."""
-    return _max(x := array(x), **_options(x, axis, keepdims))
+    x = array(x)
+    return _max(x, **_options(x, axis, keepdims))
 
 
 def min(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """The smallest element. Elements that tie share the gradient equally."""
-    return _min(x := array(x), **_options(x, axis, keepdims))
+    x = array(x)
+    return _min(x, **_options(x, axis, keepdims))
 
 
 @op
@@ -97,7 +101,8 @@ def _(grad: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array
 
 def prod(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     """Multiply the elements together."""
-    return _prod(x := array(x), **_options(x, axis, keepdims))
+    x = array(x)
+    return _prod(x, **_options(x, axis, keepdims))
 
 
 @op
@@ -187,7 +192,8 @@ def logsumexp(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
     >>> tg.logsumexp(tg.Tensor([1000.0, 1000.0]))
     Tensor(1000.69314718)
     """
-    return _logsumexp(x := floating(x), **_options(x, axis, keepdims))
+    x = floating(x)
+    return _logsumexp(x, **_options(x, axis, keepdims))
 
 
 @op
