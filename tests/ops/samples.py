@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import tinygrad_edu as tg
 from tinygrad_edu.ops import arithmetic, indexing, piecewise, products, shape
 
-from . import calls, references
+from . import calls, image_samples, references
 from .calls import (
     ANY,
     FLOATS,
@@ -161,6 +161,7 @@ TABLE = [
     Row("linear", products.linear, lambda x, weight, bias: x @ weight.T + bias, calls.layers()),
     Row("dot", tg.dot, np.dot, calls.matrix_products() | calls.pairs(max_dims=0)),
     Row("outer", tg.outer, np.outer, calls.pairs()),
+    Row("einsum", tg.einsum, np.einsum, calls.sums_of_products()),
     Row("trace", tg.trace, np.trace, calls.diagonals()),
 
     Row("copy", shape.copy, np.copy, unary()),
@@ -184,6 +185,11 @@ TABLE = [
     Row("setitem", write, references.setitem, calls.writes()),
     Row("scatter_add", scatter, references.scatter, calls.reads()),
     Row("get_last", read_last, references.get_last, calls.reads()),
+
+    Row("conv2d", tg.conv2d, image_samples.conv2d, image_samples.convolutions()),
+    Row("max_pool2d", tg.max_pool2d, image_samples.max_pool2d, image_samples.poolings()),
+    Row("pick", image_samples.pick_winners, image_samples.max_pool2d, image_samples.poolings()),
+    Row("avg_pool2d", tg.avg_pool2d, image_samples.avg_pool2d, image_samples.poolings()),
 
     Row("mse_loss", tg.mse_loss, references.mse_loss, calls.predictions(ANY, ANY)),
     Row("binary_cross_entropy", tg.binary_cross_entropy, references.binary_cross_entropy, calls.predictions(PROBABILITY, PROBABILITY)),

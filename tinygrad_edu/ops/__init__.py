@@ -17,6 +17,8 @@ from .arithmetic import (
     square,
     subtract,
 )
+from .einsum import einsum
+from .images import avg_pool2d, conv2d, max_pool2d
 from .indexing import pad, take_along_axis
 from .losses import (
     binary_cross_entropy,
@@ -65,9 +67,10 @@ __all__ = [
     "sigmoid", "tanh", "relu", "leaky_relu", "softplus", "silu", "gelu", "softmax", "log_softmax",
     "sum", "nansum", "mean", "max", "min", "prod", "var", "std", "norm", "logsumexp", "cumsum",
     "argmax", "argmin",
-    "matmul", "dot", "outer", "trace",
+    "matmul", "dot", "outer", "einsum", "trace",
     "reshape", "transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "broadcast_to",
     "concatenate", "stack", "split", "flip", "pad", "take_along_axis", "astype",
+    "conv2d", "max_pool2d", "avg_pool2d",
     "cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits", "mse_loss",
     "one_hot",
 ]

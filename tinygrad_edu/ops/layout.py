@@ -1,0 +1,39 @@
+"""How images lie in memory. This changes the speed of convolution and pooling, and no value.
+
+NumPy is fast on long runs of neighbouring elements. A row of a small image is a short run, so we
+keep a large batch last in memory, and hand out transposed views with the usual shape. Elementwise
+ops keep their operands' layout, so a network's images are rearranged once, on the way in.
+"""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core import Array, Shape
+
+
+def memory_order(batch: int) -> tuple[int, int, int, int]:
+    """The axes of (batch, channels, height, width), from outermost in memory to innermost."""
+    return (1, 2, 3, 0) if batch >= 8 else (1, 0, 2, 3)
+
+
+def in_memory_order(images: Array) -> Array:
+    """A view with the channels first, which is contiguous if the images are in our layout."""
+    return images.transpose(memory_order(len(images)))
+
+
+def blank(shape: Shape, dtype: DTypeLike, fill: float | None = None) -> Array:
+    """New images in our layout. Without `fill`, they hold whatever was in memory."""
+    order = memory_order(shape[0])
+    memory = np.empty([shape[axis] for axis in order], dtype)
+    if fill is not None:
+        memory.fill(fill)
+    return memory.transpose([order.index(axis) for axis in range(4)])
+
+
+def arranged(images: Array, dtype: DTypeLike | None = None) -> Array:
+    """The images in our layout: a copy, unless they are in it already."""
+    if (dtype is None or dtype == images.dtype) and in_memory_order(images).flags.c_contiguous:
+        return images
+    copy = blank(images.shape, dtype or images.dtype)
+    copy[...] = images
+    return copy

@@ -1,0 +1,104 @@
+"""Where a window stands as it slides over images, and how the user's arguments describe it."""
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from ..core import Shape
+
+Pair: TypeAlias = tuple[int, int]
+IntOrPair: TypeAlias = int | Sequence[int]
+
+
+class Window(NamedTuple):
+    """Each field has an entry for the height, then one for the width.
+
+    >>> Window((3, 3), (2, 1), ((1, 1), (0, 0)), (1, 1)).positions((64, 3, 28, 28))
+    (14, 26)
+    """
+
+    kernel: Pair
+    stride: Pair
+    padding: tuple[Pair, Pair]  # (top, bottom), (left, right)
+    dilation: Pair
+
+    def span(self, axis: int) -> int:
+        """How many rows (axis 0) or columns (axis 1) the window covers, with its gaps."""
+        return (self.kernel[axis] - 1) * self.dilation[axis] + 1
+
+    def padded(self, shape: Shape) -> Pair:
+        """The height and width of images of this shape, with their padding."""
+        return shape[2] + sum(self.padding[0]), shape[3] + sum(self.padding[1])
+
+    def positions(self, shape: Shape) -> Pair:
+        """How often the window fits down and across: the height and width of the result."""
+        (height, width), (down, across) = self.padded(shape), self.stride
+        return (height - self.span(0)) // down + 1, (width - self.span(1)) // across + 1
+
+
+def pair(value: IntOrPair, name: str, least: int = 1) -> Pair:
+    """Read one number for both height and width, or one for each."""
+    try:
+        height, width = map(operator.index, value if hasattr(value, "__iter__") else (value, value))
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"{name} is a whole number or a pair (height, width) of them, not {value!r}."
+        ) from None
+    if height < least or width < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    return height, width
+
+
+def convolution_window(
+    kernel_size: IntOrPair, stride: IntOrPair, padding: IntOrPair | str, dilation: IntOrPair
+) -> Window:
+    """Read the arguments of `conv2d`."""
+    kernel, steps = pair(kernel_size, "The kernel's size"), pair(stride, "stride")
+    window = Window(kernel, steps, ((0, 0), (0, 0)), pair(dilation, "dilation"))
+    if not isinstance(padding, str):
+        rows, columns = pair(padding, "padding", least=0)
+        return window._replace(padding=((rows, rows), (columns, columns)))
+    if padding == "valid":
+        return window
+    if padding != "same":
+        raise ValueError(f'padding is a number, a pair, "same" or "valid", not {padding!r}.')
+    if steps != (1, 1):
+        raise ValueError(f'padding="same" keeps the size only with stride 1, not {stride}.')
+    # An even span leaves one row or column over, which goes at the end.
+    rows, columns = window.span(0), window.span(1)
+    return window._replace(
+        padding=(((rows - 1) // 2, rows // 2), ((columns - 1) // 2, columns // 2))
+    )
+
+
+def pooling_window(kernel_size: IntOrPair, stride: IntOrPair | None, padding: IntOrPair) -> Window:
+    """Read the arguments of `max_pool2d` and `avg_pool2d`."""
+    kernel, (rows, columns) = pair(kernel_size, "kernel_size"), pair(padding, "padding", least=0)
+    if 2 * rows > kernel[0] or 2 * columns > kernel[1]:
+        raise ValueError(f"padding {padding} is more than half of kernel_size {kernel_size}.")
+    steps = kernel if stride is None else pair(stride, "stride")
+    return Window(kernel, steps, ((rows, rows), (columns, columns)), (1, 1))
+
+
+def require_images(shape: Shape, window: Window) -> None:
+    """Refuse what is not a batch of images that the window fits in."""
+    if len(shape) != 4:
+        hints = {
+            2: " For one grey image, write x[None, None].",
+            3: " For grey images, write x[:, None]; for one image with channels, x[None].",
+        }
+        raise ValueError(
+            f"Images have shape (batch, channels, height, width), not {shape}."
+            + hints.get(len(shape), "")
+        )
+    if 0 in shape[2:]:
+        raise ValueError(f"Images of shape {shape} have no pixels.")
+    if min(window.positions(shape)) < 1:
+        span, padded = (window.span(0), window.span(1)), window.padded(shape)
+        dilated = f" ({span[0]}x{span[1]} with dilation)" if span != window.kernel else ""
+        with_padding = f" ({padded[0]}x{padded[1]} with padding)" if padded != shape[2:] else ""
+        raise ValueError(
+            f"The {window.kernel[0]}x{window.kernel[1]} kernel{dilated} is larger than the "
+            f"{shape[2]}x{shape[3]} images{with_padding}. "
+            f"Their shape {shape} is read as (batch, channels, height, width)."
+        )
