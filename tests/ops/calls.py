@@ -4,6 +4,9 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
+from tinygrad_edu import strategies
+from tinygrad_edu.strategies import shapes
+
 FLOATS = (np.float64, np.float32)
 DTYPES = (*FLOATS, np.int64, np.int32)
 ANY, POSITIVE, PROBABILITY = (-3, 3), (0.5, 3), (0.05, 0.95)
@@ -30,25 +33,15 @@ class Call:
         return f"Call(*{self.args!r}, **{self.options!r})"
 
 
-def shapes(min_dims=0, max_dims=3, min_side=0):
-    # Mostly sizes above 1: a wrong rule goes unseen in an array with no elements.
-    sides = st.sampled_from([side for side in (2, 3, 4, 2, 3, 1, 1, 0) if side >= min_side])
-    return st.lists(sides, min_size=min_dims, max_size=max_dims).map(tuple)
-
-
 @st.composite
 def arrays(draw, shape, domain=ANY, dtypes=DTYPES):
-    """Floats come from a generator: hypothesis's own would mostly be 0, or equal to each other."""
-    low, high = domain
-    dtype = draw(st.sampled_from(FLOATS if high < 1 else dtypes))
-    generator = np.random.default_rng(draw(st.integers(0, 2**32)))
-    if dtype in FLOATS:
-        return np.array(generator.uniform(low, high, shape), dtype)
-    return np.array(generator.integers(np.ceil(low), high, shape, endpoint=True), dtype)
+    """An array of any of these dtypes. Integers give ties; random programs put ties in floats."""
+    dtype = draw(st.sampled_from(FLOATS if domain[1] < 1 else dtypes))
+    return draw(strategies.arrays(shape, dtype, *domain, ties=False))
 
 
 def masks(shape):
-    return arrays(shape, (0, 1), [np.int64]).map(lambda bits: bits.astype(bool))
+    return strategies.arrays(shape, bool)
 
 
 def axis_of(ndim):
@@ -97,11 +90,8 @@ def along_axis(min_side=0, **options):
 @st.composite
 def broadcast(draw, *domains, dtypes=DTYPES):
     """An operand from each domain, in shapes that broadcast. One may be a Python number."""
-    full, operands = draw(shapes()), []
-    for domain in domains:
-        sizes = full[draw(st.integers(0, len(full))) :]
-        shape = [1 if draw(st.booleans()) else size for size in sizes]
-        operands.append(draw(arrays(shape, domain, dtypes)))
+    pairs = zip(draw(strategies.broadcastable_shapes(len(domains))), domains, strict=True)
+    operands = [draw(arrays(shape, domain, dtypes)) for shape, domain in pairs]
     number = draw(one_of(None, None, *range(len(domains))))
     if number is not None:
         operands[number] = draw(arrays((), domains[number], dtypes)).item()
@@ -123,12 +113,7 @@ def gated(draw):
 
 @st.composite
 def matrix_products(draw):
-    rows, inner, columns = draw(shapes(3, 3))
-    stack = draw(shapes(0, 2))
-    stacks = one_of(stack, stack[1:], (), (1,) * len(stack))
-    a = draw(one_of((*draw(stacks), rows, inner), (inner,)))
-    b = draw(one_of((*draw(stacks), inner, columns), (inner,)))
-    return Call(draw(arrays(a)), draw(arrays(b)))
+    return Call(*[draw(arrays(shape)) for shape in draw(strategies.matmul_shapes())])
 
 
 @st.composite
@@ -141,6 +126,27 @@ def layers(draw):
     outputs, features = draw(shapes(2, 2))
     operands = (*draw(shapes(0, 2)), features), (outputs, features), (outputs,)
     return Call(*[draw(arrays(shape)) for shape in operands])
+
+
+@st.composite
+def sums_of_products(draw):
+    """Subscripts with repeats, lone letters, `...`, sizes of 1, and maybe no explicit result."""
+    sizes = dict(zip("ijkB", draw(shapes(4, 4)), strict=True))
+    stack, terms, operands = draw(shapes(0, 2)), [], []
+    for _ in range(draw(one_of(2, 1, 3, 4))):
+        own = {letter: draw(one_of(size, size, 1)) for letter, size in sizes.items()}
+        parts = draw(st.lists(one_of(*sizes), max_size=3))
+        if draw(one_of(False, False, True)):
+            parts.insert(draw(st.integers(0, len(parts))), "...")
+        hidden = draw(one_of(stack, stack[1:], (1,) * len(stack)))
+        shape = [size for part in parts for size in (hidden if part == "..." else [own[part]])]
+        terms.append("".join(parts))
+        operands.append(draw(arrays(shape, (-1, 1))))
+    subscripts = ",".join(terms)
+    if draw(st.booleans()):
+        kept = [letter for letter in sizes if letter in subscripts and draw(st.booleans())]
+        subscripts += "->" + "".join(draw(st.permutations([*kept, "..."])))
+    return Call(subscripts, *operands)
 
 
 @st.composite
@@ -210,7 +216,7 @@ def widths(ndim):
 
 def positions(shape, size):
     """Indices into an axis of this size, from the front or from the back, with repeats."""
-    return arrays(shape, (-size, size), [np.int64]).map(lambda each: each.clip(max=size - 1))
+    return strategies.arrays(shape, np.int64, -size, size - 1)
 
 
 @st.composite

@@ -165,7 +165,7 @@ TABLE = [
     Row("trace", tg.trace, np.trace, calls.diagonals()),
 
     Row("copy", shape.copy, np.copy, unary()),
-    Row("astype", tg.astype, np.astype, unary(one_of(np.float64, np.int64))),
+    Row("astype", tg.astype, np.astype, unary(one_of(np.float64, np.float32, np.int64))),
     Row("reshape", tg.reshape, np.reshape, calls.reshapes()),
     Row("transpose", tg.transpose, np.transpose, unary(lambda ndim: axis_tuples(ndim, ndim) | st.none())),
     Row("swapaxes", tg.swapaxes, np.swapaxes, unary(axis_of, axis_of, shape=shapes(1))),

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..core import Array, BaseTensor, Shape, as_array
+from ..core.arrays import NUMBERS
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -15,6 +16,16 @@ Axes: TypeAlias = int | Sequence[int] | None
 def array(x: Array) -> Array:
     """Leave a Tensor as it is, and make an array of anything else, so that `.shape` works."""
     return x if isinstance(x, BaseTensor) else as_array(x, copy=False)
+
+
+def arrays(*operands: Array) -> list[Array]:
+    """`array` of each. Python numbers take the others' dtype, as in `2.0 * x`."""
+    numbers = [x for x in operands if type(x) in NUMBERS]
+    made = [x if type(x) in NUMBERS else array(x) for x in operands]
+    if not numbers:
+        return made
+    dtype = np.result_type(*numbers, *[x.dtype for x in made if type(x) not in NUMBERS])
+    return [np.array(x, dtype) if type(x) in NUMBERS else x for x in made]
 
 
 def floating(x: Array) -> Array:
