@@ -1,9 +1,11 @@
 """A small autograd framework on NumPy that shows and checks your backward pass."""
 
-from . import data, ops, optim
+from . import data, nn, ops, optim
 from .checking import GradientError, Report, gradcheck
+from .checkpoint import load, save
 from .core import no_grad, op
 from .ops import *  # noqa: F403
+from .random import seed
 from .tensor import Tensor
 from .transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from .viz import draw
@@ -12,3 +14,4 @@ __all__ = ["Tensor", "no_grad", "op", "gradcheck", "GradientError", "Report", "d
 __all__ += ["grad", "value_and_grad", "jacobian", "hessian", "vjp", "jvp", "optim"]
 __all__ += ops.__all__
 __all__ += ["draw"]
+__all__ += ["nn", "seed", "save", "load"]

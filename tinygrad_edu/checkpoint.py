@@ -1,0 +1,114 @@
+"""Saving tensors to a safetensors file, which holds numbers only and so cannot run code."""
+
+import json
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from .core import Array, Node, as_array, value_of
+from .tensor import Tensor
+
+FORMAT_VERSION = 1
+_OUR_KEY = "tinygrad_edu"  # one key, as safetensors writes several in an order that varies
+_DTYPES = {"BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"}
+
+
+def save(state_dict: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
+    """Write a dict of names to tensors. If that fails, a file already at `path` stays whole.
+
+    >>> path = getfixture("tmp_path") / "model.safetensors"
+    >>> tg.save({"w": tg.Tensor([1.0, 2.0])}, path)
+    >>> tg.load(path)
+    {'w': Tensor([1., 2.])}
+    """
+    if not isinstance(state_dict, Mapping):
+        raise TypeError(
+            f"save takes a dict of names to tensors, not {type(state_dict).__name__}. "
+            "Write tg.save(model.state_dict(), path)."
+        )
+    arrays = {name: _storable(name, value) for name, value in state_dict.items()}
+    label = json.dumps({"format_version": FORMAT_VERSION, "crc32": _checksum(arrays)})
+    _replace(Path(path).expanduser().resolve(), safetensors.numpy.save(arrays, {_OUR_KEY: label}))
+
+
+def load(path: str | os.PathLike[str]) -> dict[str, Tensor]:
+    """Read a safetensors file, ours or PyTorch's, as a dict of names to tensors."""
+    path = Path(path).expanduser()
+    path.open("rb").close()  # Python's errors name the file and the cause
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            label, names = (file.metadata() or {}).get(_OUR_KEY), file.keys()
+            for name in names:
+                if (dtype := file.get_slice(name).get_dtype()) not in _DTYPES:
+                    raise ValueError(f"{path} holds {name} as {dtype}. Save it as float32.")
+            arrays = {name: file.get_tensor(name) for name in names}
+    except safetensors.SafetensorError as error:
+        raise ValueError(
+            f"{path} is damaged, cut off, or not a safetensors file ({error}). "
+            "From PyTorch, save with safetensors.torch.save_file, not torch.save."
+        ) from None
+    if label is not None:
+        _verify(label, arrays, path)
+    return {name: Tensor.from_node(Node(array)) for name, array in arrays.items()}
+
+
+def _storable(name: str, value: Array) -> NDArray[Any]:
+    if not isinstance(name, str) or name == "__metadata__":
+        raise TypeError(f'A name must be a string other than "__metadata__", not {name!r}.')
+    try:
+        array = as_array(value_of(value), copy=False)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"Cannot save {name}, a {type(value).__name__}: each value must be one tensor. {error}"
+        ) from None
+    # safetensors writes memory as it lies, which would scramble a transposed or strided array.
+    return np.asarray(array, array.dtype.newbyteorder("<"), order="C")
+
+
+def _checksum(arrays: Mapping[str, NDArray[Any]]) -> int:
+    """safetensors checks a file's layout, but would not notice a changed number or name."""
+    checksum = 0
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name}{array.dtype.str}{array.shape}".encode(), checksum)
+        checksum = zlib.crc32(array.data, checksum)
+    return checksum
+
+
+def _verify(label: str, arrays: Mapping[str, NDArray[Any]], path: Path) -> None:
+    try:
+        fields = json.loads(label)
+        version = fields["format_version"]
+    except (ValueError, TypeError, KeyError):
+        raise ValueError(f"{path} is damaged: its format version cannot be read.") from None
+    if version != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, but this tinygrad_edu reads {FORMAT_VERSION}."
+        )
+    if fields.get("crc32") != _checksum(arrays):
+        raise ValueError(f"{path} is damaged: its tensors are not the ones that were saved.")
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Write a draft beside `path`, then rename it, which either happens whole or not at all."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {path.name}: there is no folder {path.parent}.")
+    if path.exists() and not path.is_file():
+        raise OSError(f"Cannot save to {path}: it is not a file. Give a file's name.")
+    with tempfile.TemporaryDirectory(prefix=".saving-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)

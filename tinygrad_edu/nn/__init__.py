@@ -1,0 +1,18 @@
+"""Layers and models. Names, arguments, first weights and `state_dict` keys are PyTorch's."""
+
+from .activations import GELU, LeakyReLU, LogSoftmax, ReLU, Sigmoid, SiLU, Softmax, Softplus, Tanh
+from .containers import ModuleList, Sequential
+from .images import AvgPool2d, Conv2d, MaxPool2d
+from .layers import Dropout, Embedding, Flatten, Identity, Linear
+from .module import Module
+from .normalization import BatchNorm1d, BatchNorm2d, LayerNorm
+from .parameter import Parameter
+
+# fmt: off
+__all__ = [
+    "Module", "Parameter", "ModuleList", "Sequential",
+    "Linear", "Embedding", "Dropout", "Flatten", "Identity",
+    "Conv2d", "MaxPool2d", "AvgPool2d", "BatchNorm1d", "BatchNorm2d", "LayerNorm",
+    "ReLU", "LeakyReLU", "Sigmoid", "Tanh", "Softplus", "SiLU", "GELU", "Softmax", "LogSoftmax",
+]
+# fmt: on

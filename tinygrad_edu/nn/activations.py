@@ -1,0 +1,80 @@
+"""The activations as layers, for use in `Sequential`."""
+
+from .. import ops
+from ..core import Array
+from .module import Module
+
+
+class ReLU(Module):
+    """`tg.relu` as a layer.
+
+    >>> tg.nn.ReLU()(tg.Tensor([-1.0, 2.0]))
+    Tensor([0., 2.])
+    """
+
+    forward = staticmethod(ops.relu)
+
+
+class Sigmoid(Module):
+    """`tg.sigmoid` as a layer."""
+
+    forward = staticmethod(ops.sigmoid)
+
+
+class Tanh(Module):
+    """`tg.tanh` as a layer."""
+
+    forward = staticmethod(ops.tanh)
+
+
+class Softplus(Module):
+    """`tg.softplus` as a layer."""
+
+    forward = staticmethod(ops.softplus)
+
+
+class SiLU(Module):
+    """`tg.silu` as a layer."""
+
+    forward = staticmethod(ops.silu)
+
+
+class GELU(Module):
+    """`tg.gelu` as a layer: PyTorch's `GELU(approximate="tanh")`."""
+
+    def __init__(self, approximate: str = "tanh") -> None:
+        if approximate != "tanh":
+            raise ValueError('GELU has only the form approximate="tanh", as NumPy has no erf.')
+
+    forward = staticmethod(ops.gelu)
+
+
+class LeakyReLU(Module):
+    """`tg.leaky_relu` as a layer."""
+
+    shown = ("negative_slope",)
+
+    def __init__(self, negative_slope: float = 0.01) -> None:
+        self.negative_slope = negative_slope
+
+    def forward(self, x: Array) -> Array:
+        return ops.leaky_relu(x, self.negative_slope)
+
+
+class Softmax(Module):
+    """`tg.softmax` along the axis `dim`, as a layer."""
+
+    shown = ("dim",)
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+    def forward(self, x: Array) -> Array:
+        return ops.softmax(x, self.dim)
+
+
+class LogSoftmax(Softmax):
+    """`tg.log_softmax` along the axis `dim`, as a layer."""
+
+    def forward(self, x: Array) -> Array:
+        return ops.log_softmax(x, self.dim)

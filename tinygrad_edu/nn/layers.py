@@ -1,0 +1,142 @@
+"""The dense layer, the lookup table, dropout, and two layers that only pass data on."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import ops
+from ..core import Array, constant_op
+from ..ops.arguments import array, floating, one_axis
+from ..ops.kernels import within
+from ..ops.piecewise import gate
+from ..ops.products import linear
+from ..random import generator
+from .module import Module
+from .parameter import Parameter, require_sizes, weight_and_bias
+
+
+class Linear(Module):
+    """`x @ weight.T + bias`, for examples in rows.
+
+    >>> layer = tg.nn.Linear(3, 2)
+    >>> layer.weight.shape, layer(np.ones((5, 3))).shape
+    ((2, 3), (5, 2))
+    """
+
+    shown = ("in_features", "out_features", "bias")
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        *,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        require_sizes(in_features=in_features, out_features=out_features)
+        self.in_features, self.out_features = in_features, out_features
+        self.weight, self.bias = weight_and_bias((out_features, in_features), bias, dtype)
+
+    def forward(self, x: Array) -> Array:
+        return linear(x, self.weight, 0 if self.bias is None else self.bias)
+
+
+class Embedding(Module):
+    """A table with a learned row for each token. The row `padding_idx` stays at zero.
+
+    >>> tg.nn.Embedding(10, 4)([[1, 2, 1]]).shape
+    (1, 3, 4)
+    """
+
+    shown = ("num_embeddings", "embedding_dim")
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        require_sizes(num_embeddings=num_embeddings, embedding_dim=embedding_dim)
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        table = generator().standard_normal((num_embeddings, embedding_dim))
+        if padding_idx is not None:
+            if not -num_embeddings <= padding_idx < num_embeddings:
+                raise ValueError(f"padding_idx {padding_idx} is not among {num_embeddings} rows.")
+            padding_idx %= num_embeddings
+            table[padding_idx] = 0
+        self.padding_idx = padding_idx
+        self.weight = Parameter(table, dtype=dtype)
+
+    def forward(self, tokens: Array) -> Array:
+        tokens = _tokens(array(tokens), count=len(self.weight))
+        rows = self.weight[tokens]
+        if self.padding_idx is None:
+            return rows
+        return ops.where(tokens[..., None] == self.padding_idx, rows.detach(), rows)
+
+
+@constant_op
+def _tokens(tokens: Array, *, count: int) -> Array:
+    """Refuse what indexing would take in another sense: a mask, or -1 for the last row."""
+    if tokens.dtype.kind not in "iu":
+        raise TypeError(f"Embedding takes integers, not {tokens.dtype}. Use .astype(int).")
+    if not within(tokens, 0, count - 1):
+        raise IndexError(
+            f"Embedding has rows 0 to {count - 1}, but got {tokens.min()} to {tokens.max()}."
+        )
+    return tokens
+
+
+class Dropout(Module):
+    """In training, zero each element with probability `p`, and scale up the rest to make up for it.
+
+    >>> set(tg.nn.Dropout(0.5)(tg.Tensor(np.ones(100))).tolist()) == {0, 2}
+    True
+    """
+
+    shown = ("p",)
+
+    def __init__(self, p: float = 0.5) -> None:
+        if not 0 <= p <= 1:
+            raise ValueError(f"p is a probability, from 0 to 1, not {p}.")
+        self.p = p
+
+    def forward(self, x: Array) -> Array:
+        if not self.training or self.p == 0:
+            return x
+        x = floating(x)
+        kept = gate(x, generator().random(x.shape, np.float32) >= self.p)
+        return kept * float(1 / (1 - self.p)) if self.p < 1 else kept
+
+
+class Flatten(Module):
+    """Merge the axes from `start_dim` to `end_dim`. By default each example becomes one row.
+
+    >>> tg.nn.Flatten()(np.ones((5, 3, 2, 2))).shape
+    (5, 12)
+    """
+
+    shown = ("start_dim", "end_dim")
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        self.start_dim, self.end_dim = start_dim, end_dim
+
+    def forward(self, x: Array) -> Array:
+        x = array(x)
+        start, stop = one_axis(self.start_dim, x.shape), one_axis(self.end_dim, x.shape) + 1
+        if start >= stop:
+            raise ValueError(f"Flatten's start_dim comes after its end_dim in shape {x.shape}.")
+        return x.reshape(*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:])
+
+
+class Identity(Module):
+    """Return the input. It ignores its arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    def forward(self, x: Array) -> Array:
+        return x

@@ -1,0 +1,152 @@
+"""`Module`: a function with parameters, which it finds by looking through its own attributes."""
+
+from __future__ import annotations
+
+import textwrap
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
+
+from ..core import Array, Node, Scope, mode, setting, value_of
+from ..state import fitting
+from ..tensor import Tensor
+from .parameter import Parameter
+
+
+class Module:
+    """The base of layers and models. Put parameters and layers in attributes; write `forward`.
+
+    >>> class Residual(tg.nn.Module):
+    ...     def __init__(self):
+    ...         self.inner = tg.nn.Linear(3, 3)
+    ...     def forward(self, x):
+    ...         return x + self.inner(x).relu()
+    >>> Residual()
+    Residual(
+      (inner): Linear(in_features=3, out_features=3, bias=True)
+    )
+    12 parameters
+    """
+
+    training = True
+    shown: tuple[str, ...] = ()  # the attributes that printing shows
+    _buffer_names: tuple[str, ...] = ()
+    forward: Callable[..., Any]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with setting("scope", Scope(type(self).__name__, mode.scope, weakref.ref(self))):
+            return self.forward(*args, **kwargs)
+
+    # What a module holds
+
+    def members(self) -> Iterator[tuple[str, Tensor | Module]]:
+        """The tensors and modules in this module's attributes, and in lists and dicts there."""
+        return _search(vars(self))
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """The modules directly inside this one, with their names."""
+        return ((name, each) for name, each in self.members() if isinstance(each, Module))
+
+    def _walk(self, path: str = "", outer: tuple[Module, ...] = ()) -> Iterator[tuple[str, Module]]:
+        """This module and all inside it, a shared one under each of its paths."""
+        yield path, self
+        outer = (*outer, self)
+        for name, child in self.named_children():
+            if child not in outer:  # a layer may refer back to its model
+                yield from child._walk(f"{path}{name}.", outer)
+
+    def modules(self) -> Iterator[Module]:
+        """This module and all inside it, each once."""
+        return iter(dict.fromkeys(module for _, module in self._walk()))
+
+    def _state(self) -> dict[str, Tensor]:
+        """Parameters and buffers by name. A result that `forward` has kept is neither."""
+        return {
+            path + name: each
+            for path, module in self._walk()
+            for name, each in module.members()
+            if isinstance(each, Tensor) and (_is_original(each) or name in module._buffer_names)
+        }
+
+    def register_buffer(self, name: str, value: Array) -> None:
+        """Keep a tensor that is saved but not learned, even if `forward` later replaces it."""
+        setattr(self, name, Tensor(value_of(value)))
+        self._buffer_names += (name,)
+
+    def named_parameters(self) -> Iterator[tuple[str, Tensor]]:
+        """Each `Parameter`, and each other leaf that requires a gradient, under its first name."""
+        seen = set()
+        for name, tensor in self._state().items():
+            learns = tensor.requires_grad and tensor.node.op is None
+            if (learns or isinstance(tensor, Parameter)) and tensor not in seen:
+                seen.add(tensor)
+                yield name, tensor
+
+    def parameters(self) -> Iterator[Tensor]:
+        """The tensors to give to an optimiser."""
+        return (parameter for _, parameter in self.named_parameters())
+
+    # Training
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout and batch norm, in all layers, to how they act in training."""
+        for module in self.modules():
+            module.training = mode
+        return self
+
+    def eval(self) -> Self:
+        """Switch dropout off, and make batch norm use its running statistics."""
+        return self.train(False)
+
+    def zero_grad(self) -> None:
+        """Forget the gradients of all parameters."""
+        for parameter in self.parameters():
+            parameter.zero_grad()
+
+    # Saving
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """The present values of parameters and buffers. Further training does not change them."""
+        state = self._state().items()
+        return {name: Tensor.from_node(Node(tensor.node.value)) for name, tensor in state}
+
+    def load_state_dict(self, state_dict: Mapping[str, Array]) -> None:
+        """Take the values of a `state_dict`. If it does not fit, say how, and change nothing."""
+        own = self._state()
+        for name, value in fitting(state_dict, own, type(self).__name__).items():
+            own[name].change_unrecorded(Node(value))
+
+    # Printing
+
+    def extra_repr(self) -> str:
+        """The settings that are printed after the module's name."""
+        settings = {name: getattr(self, name) for name in self.shown}
+        if "bias" in settings:
+            settings["bias"] = settings["bias"] is not None
+        return ", ".join(f"{name}={value!r}" for name, value in settings.items())
+
+    def _outline(self, outer: tuple[Module, ...] = ()) -> str:
+        outer = (*outer, self)
+        children = [(name, child) for name, child in self.named_children() if child not in outer]
+        lines = "".join(f"\n({name}): {child._outline(outer)}" for name, child in children)
+        inside = textwrap.indent(lines, "  ") + "\n" if lines else ""
+        return f"{type(self).__name__}({self.extra_repr()}{inside})"
+
+    def __repr__(self) -> str:
+        count = sum(parameter.size for parameter in self.parameters())
+        return self._outline() + (f"\n{count:,} parameter{'s' * (count > 1)}" if count else "")
+
+
+def _search(holder: Any, path: str = "", outer: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    outer = (*outer, id(holder))
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if isinstance(value, (Tensor, Module)):
+            yield f"{path}{key}", value
+        elif isinstance(value, (list, tuple, dict)) and id(value) not in outer:
+            yield from _search(value, f"{path}{key}.", outer)
+
+
+def _is_original(tensor: Tensor) -> bool:
+    """Whether it was made as `Tensor(data)`. An op's result has an op or, unrecorded, no owner."""
+    node = tensor.node
+    return node.op is None and node.owner is not None

@@ -1,0 +1,49 @@
+"""The tensors that a model learns, and their first values."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core import Array, Shape, value_of
+from ..random import generator
+from ..tensor import Tensor
+
+
+class Parameter(Tensor):
+    """A tensor that a model learns. It stays a parameter even while it is frozen.
+
+    >>> w = tg.nn.Parameter([1.0, 2.0])
+    >>> w.requires_grad, type(w * 2).__name__
+    (True, 'Tensor')
+    """
+
+    from_node = Tensor.from_node  # type: ignore[assignment]  # its results are plain Tensors
+
+    def __init__(
+        self,
+        data: Array,
+        requires_grad: bool = True,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__(value_of(data), requires_grad, name, dtype)
+
+
+def weight_and_bias(
+    shape: Shape, bias: bool, dtype: DTypeLike
+) -> tuple[Parameter, Parameter | None]:
+    """Random first values. The more inputs a unit adds up, the smaller each weight must be."""
+    bound = 1 / math.sqrt(math.prod(shape[1:]))
+
+    def uniform(shape: Shape) -> Parameter:
+        return Parameter(generator().uniform(-bound, bound, shape), dtype=dtype)
+
+    return uniform(shape), uniform(shape[:1]) if bias else None
+
+
+def require_sizes(**sizes: object) -> None:
+    """Check that each of a layer's sizes is a whole number above zero."""
+    for name, size in sizes.items():
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise ValueError(f"{name} must be a whole number, 1 or more, not {size!r}.")
