@@ -47,3 +47,10 @@ def test_the_digit_network_learns_to_read_unseen_digits(run):
 def test_the_digit_example_names_a_missing_folder(run, tmp_path):
     with pytest.raises(SystemExit, match="nowhere does not exist"):
         run("digits.py", str(tmp_path / "nowhere"))
+
+
+@pytest.mark.parametrize("arguments", [["--channels", "1"], ["--channels", "3", "--validate"]])
+def test_the_convolutional_network_learns_grey_and_coloured_digits(run, arguments):
+    costs, accuracy = run("cnn.py", "--epochs", "2", *arguments)
+    assert costs[1] < costs[0]
+    assert accuracy > 85

@@ -15,9 +15,6 @@ from ..core import Array, Shape
 from .layout import arranged, blank, in_memory_order, memory_order
 from .windows import Window
 
-TILE_BYTES = 2**19
-LEAST_COLUMNS = 512  # a product rereads all the filters, which pays only over enough columns
-
 
 def convolve(x: Array, weight: Array, window: Window, groups: int) -> Array:
     dtype = np.result_type(x, weight)
@@ -30,6 +27,9 @@ def convolve(x: Array, weight: Array, window: Window, groups: int) -> Array:
 
 
 def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -> Array:
+    # Copying patches is faster than adding them up, unless there is more to copy.
+    if len(weight) <= shape[1] and (mirror := _mirror(window)):
+        return convolve(dy, _turned(weight, groups), mirror, groups)
     dtype = np.result_type(dy, weight)
     padded = blank((*shape[:2], *window.padded(shape)), dtype, fill=0)
     filters, rows = _filter_rows(weight, groups, dtype), _channel_rows(arranged(dy, dtype), groups)
@@ -45,12 +45,29 @@ def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -
 
 def sum_patches(x: Array, dy: Array, window: Window, groups: int) -> Array:
     dtype = np.result_type(x, dy)
-    weight = np.zeros((dy.shape[1], x.shape[1] // groups, *window.kernel), dtype)
-    filters, rows = _filter_rows(weight, groups, dtype), _channel_rows(arranged(dy, dtype), groups)
+    rows = _channel_rows(arranged(dy, dtype), groups)
+    channels = x.shape[1] // groups
+    total = np.zeros((groups, channels * math.prod(window.kernel), rows.shape[1]), dtype)
     for part, patches, buffer, columns in _tiles(_pad(x, window, dtype), window, groups):
         buffer[...] = patches
-        filters += rows[..., part] @ columns.mT
-    return weight
+        total += columns @ rows[..., part].mT  # BLAS is faster with the long side first
+    return np.ascontiguousarray(total.mT).reshape(dy.shape[1], channels, *window.kernel)
+
+
+def _mirror(window: Window) -> Window | None:
+    """The window, if there is one, through which a pixel sees the results that it is part of."""
+    (top, bottom), (left, right) = window.padding
+    down, across = window.span(0) - 1, window.span(1) - 1
+    if window.stride != (1, 1) or max(top, bottom) > down or max(left, right) > across:
+        return None
+    return window._replace(padding=((down - top, down - bottom), (across - left, across - right)))
+
+
+def _turned(weight: Array, groups: int) -> Array:
+    """Turn each filter by half a circle and, in each group, swap filters and channels."""
+    filters, channels, *kernel = weight.shape
+    grouped = weight[:, :, ::-1, ::-1].reshape(groups, filters // groups, channels, *kernel)
+    return grouped.swapaxes(1, 2).reshape(groups * channels, filters // groups, *kernel)
 
 
 def _product(a: Array, b: Array, out: Array) -> None:
@@ -104,7 +121,7 @@ def _tiles(
         return
     patches = _patches(padded, window)
     depth, positions = math.prod(patches.shape[:3]), patches.shape[3:]
-    limit = max(TILE_BYTES // max(depth * padded.itemsize, 1), LEAST_COLUMNS)
+    limit = _tile_width(max(depth * padded.itemsize, 1))
     memory = np.empty(depth * min(limit, math.prod(positions)), padded.dtype)
     start = 0
     for index in _blocks(positions, limit):
@@ -118,6 +135,11 @@ def _tiles(
             buffer.reshape(groups, depth // groups, count),
         )
         start += count
+
+
+def _tile_width(column_bytes: int) -> int:
+    """Half a megabyte of columns, or up to four to get 2,048: narrow tiles multiply slowly."""
+    return max(2**19 // column_bytes, min(2**22 // column_bytes, 2048), 256)
 
 
 def _blocks(shape: Shape, limit: int) -> list[tuple[int | slice, ...]]:

@@ -42,8 +42,9 @@ def conv2d(
             f"conv2d's weight has shape (filters, channels, height, width), not {weight.shape}."
         )
     window = convolution_window(weight.shape[2:], stride, padding, dilation)
+    if x.ndim == 4:  # first, since misplaced channels also make the images look too small
+        _require_channels(x.shape, weight.shape, groups)
     require_images(x.shape, window)
-    _require_channels(x.shape, weight.shape, groups)
     if bias is not None and (bias := array(bias)).shape != weight.shape[:1]:
         raise ValueError(
             f"conv2d's bias has a number for each filter: shape {weight.shape[:1]}, "

@@ -2,6 +2,7 @@
 
 Windows are many and the places in one are few, so each loop is over the places: a step handles,
 say, the top left pixel of every window at once. Padding is never made, only skipped.
+A pooling window has no dilation.
 """
 
 import functools
@@ -11,11 +12,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core import Array, Shape
 from .kernels import gate
 from .layout import arranged, blank
 from .windows import Window
+
+MANY_PLACES = 16  # in a larger window, finding pixels by index is faster than the loop
 
 
 def maxima(x: Array, window: Window) -> Array:
@@ -31,8 +35,16 @@ def sums(x: Array, window: Window) -> Array:
 def _reduce(combine: np.ufunc, initial: float, x: Array, window: Window) -> Array:
     """Combine the rows of each window, and then its columns."""
     for axis, count in enumerate(window.positions(x.shape)):
-        out = blank(_resized(x.shape, axis, count), x.dtype, fill=initial)
-        for windows, pixels in _lines(window, axis, x.shape[2 + axis], count):
+        shape, lines = (
+            _resized(x.shape, axis, count),
+            _lines(window, axis, x.shape[2 + axis], count),
+        )
+        if len(lines) > 1 and window.padding[axis] == (0, 0):  # no need for a pass to fill `out`
+            (_, first), (_, second), *lines = lines
+            out = combine(x[first], x[second], out=blank(shape, x.dtype))
+        else:
+            out = blank(shape, x.dtype, fill=initial)
+        for windows, pixels in lines:
             combine(out[windows], x[pixels], out=out[windows])
         x = out
     return x
@@ -50,8 +62,14 @@ def spread(dy: Array, window: Window, shape: Shape) -> Array:
 
 
 def winners(x: Array, maxima: Array, window: Window) -> Array:
-    x, maxima = arranged(x), arranged(maxima)
     last = math.prod(window.kernel) - 1
+    if last >= MANY_PLACES and window.padding == ((0, 0), (0, 0)) and not _overlap(window, x.shape):
+        views = sliding_window_view(x, window.kernel, axis=(2, 3))
+        rows = views[:, :, :: window.stride[0], :: window.stride[1]].reshape(
+            *maxima.shape, last + 1
+        )
+        return rows.argmax(axis=-1).astype(np.min_scalar_type(last))
+    x, maxima = arranged(x), arranged(maxima)
     has_nan = np.isnan(maxima).any()
     # A pixel that equals the maximum scores more the earlier it comes. No other pixel scores.
     best = blank(maxima.shape, np.min_scalar_type(last), fill=0)
@@ -65,19 +83,41 @@ def winners(x: Array, maxima: Array, window: Window) -> Array:
 
 
 def unpool(dy: Array, places: Array, window: Window, shape: Shape) -> Array:
-    dy, places, out = arranged(dy), arranged(places), blank(shape, dy.dtype, fill=0)
-    overlap = window.stride[0] < window.span(0) or window.stride[1] < window.span(1)
-    for place, windows, pixels in _places(window, shape):
-        share = gate(dy[windows], places[windows] == place)
-        out[pixels] = out[pixels] + share if overlap else share
+    dy, places = arranged(dy), arranged(places)
+    tiled = window.stride == window.kernel and shape[2:] == tuple(
+        count * side for count, side in zip(dy.shape[2:], window.kernel, strict=True)
+    )
+    if math.prod(window.kernel) > MANY_PLACES:
+        out = blank(shape, dy.dtype, fill=0)
+        np.add.at(out, _index(places, window), dy)
+    elif tiled and window.padding == ((0, 0), (0, 0)):  # each pixel is written exactly once
+        out = blank(shape, dy.dtype)
+        for place, _, pixels in _places(window, shape):
+            out[pixels] = gate(dy, places == place)
+    else:
+        out = blank(shape, dy.dtype, fill=0)
+        for place, windows, pixels in _places(window, shape):
+            np.add(out[pixels], gate(dy[windows], places[windows] == place), out=out[pixels])
     return out
 
 
 def pick(x: Array, places: Array, window: Window) -> Array:
-    x, places, out = arranged(x), arranged(places), blank(places.shape, x.dtype, fill=0)
-    for place, windows, pixels in _places(window, x.shape):
-        out[windows] += gate(x[pixels], places[windows] == place)
-    return out
+    return arranged(x[_index(places, window)])
+
+
+def _index(places: Array, window: Window) -> tuple[Array, ...]:
+    """The image, channel, row and column of the pixel at the given place in each window."""
+    image, channel, down, across = np.indices(places.shape, sparse=True)
+    row, column = np.divmod(places.astype(np.intp), window.kernel[1])
+    (top, _), (left, _) = window.padding
+    row += down * window.stride[0] - top
+    column += across * window.stride[1] - left
+    return image, channel, row, column
+
+
+def _overlap(window: Window, shape: Shape) -> bool:
+    sides = zip(window.positions(shape), window.stride, window.kernel, strict=True)
+    return any(count > 1 and stride < side for count, stride, side in sides)
 
 
 def _resized(shape: Shape, axis: int, size: int) -> Shape:
@@ -89,7 +129,7 @@ def _lines(window: Window, axis: int, size: int, count: int) -> list[tuple[Any, 
     """For each row (axis 0) or column of the window: where it lies on pixels, and on which."""
     stride, before, lines = window.stride[axis], (slice(None),) * (2 + axis), []
     for line in range(window.kernel[axis]):
-        offset = line * window.dilation[axis] - window.padding[axis][0]
+        offset = line - window.padding[axis][0]
         first = max(0, math.ceil(-offset / stride))
         end = max(first, min(count, math.ceil((size - offset) / stride)))
         pixels = slice(offset + first * stride, offset + end * stride, stride)
