@@ -3,7 +3,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
-from tinygrad_edu.ops import activations
+from tinygrad_edu.ops import activations, shape
 
 rng = np.random.default_rng(0)
 
@@ -80,3 +80,11 @@ def test_a_rule_that_is_right_only_at_first_order_fails_at_the_second():
     assert tg.gradcheck(cube, x).passed
     assert culprit(lambda x: tg.tanh(cube(x) / 9), x, order=2) == "cube"
     assert statuses(tg.gradcheck(lambda x: tg.tanh(x**3 / 9), x, order=3)) == {"right"}
+
+
+@pytest.mark.parametrize("size", [1, 3, 500])
+def test_a_result_in_float32_is_checked(size, monkeypatch):
+    x = rng.normal(size=size)
+    assert statuses(tg.gradcheck(lambda x: x.astype(np.float32), x, order=2)) == {"right"}
+    monkeypatch.setitem(shape._astype.rules, "x", lambda grad, out, x, dtype: grad * 1.01)
+    assert culprit(lambda x: x.astype(np.float32), x) == "astype"

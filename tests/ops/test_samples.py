@@ -57,6 +57,14 @@ def test_gradients_match_finite_differences(row, data):
 
 
 @each_row(WITH_GRADIENTS)
+@fewer_examples
+@given(data=st.data())
+def test_second_derivatives_match_finite_differences(row, data):
+    f, inputs = data.draw(row.samples().filter(has_a_gradient))
+    assert tg.gradcheck(f, *inputs, order=2).passed
+
+
+@each_row(WITH_GRADIENTS)
 @given(data=st.data())
 def test_rules_give_the_same_gradients_on_tensors_as_on_arrays(row, data):
     f, inputs = data.draw(row.samples())
@@ -97,9 +105,13 @@ def ops_reached_by(row):
     return reached
 
 
-def test_every_op_with_rules_is_reached_by_a_row():
+def ops_with_rules():
     names = [module.name for module in pkgutil.walk_packages(tg.ops.__path__, "tinygrad_edu.ops.")]
     members = [each for name in names for each in vars(importlib.import_module(name)).values()]
-    with_rules = {each for each in members if isinstance(each, Op) and each.rules}
+    return {each for each in members if isinstance(each, Op) and each.rules}
+
+
+def test_every_op_with_rules_is_reached_by_a_row():
+    with_rules = ops_with_rules()
     assert tg.tanh in with_rules
     assert with_rules.difference(*map(ops_reached_by, TABLE)) == set()

@@ -15,13 +15,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..core import Array, backpropagate, no_grad, setting
+from ..core import Array, backpropagate, no_grad, setting, topological_order
 from ..tensor import Tensor
 from .report import Status
 
 Function: TypeAlias = Callable[[Tensor], Tensor]
 
 STEPS = (1e-5, 1e-2, 1e-8)  # the first suits most functions; the others, noisy and sharp ones
+COARSE_STEP = 1.0  # a last resort where float32 is used, whose rounding drowns the others
 SAFETY = 10  # how many times its estimated error a finite difference may be off
 SHARPNESS = 1e-3  # a trial counts as a check if it would have seen an error of this share
 CONFIRMATIONS = 3  # how many directions must disagree before we say "wrong"
@@ -49,7 +50,7 @@ def compare(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
             return Outcome("wrong", np.inf, "it gives nan or inf where the slope is finite")
 
         best = Outcome("unchecked", reason="a kink, the edge of the domain, or rounding hides it")
-        for sizes in _step_sizes(x):
+        for sizes in _step_sizes(x, out):
             sizes = np.where(broken | ~np.isfinite(x), 0, sizes)
             if not sizes.any():
                 continue
@@ -71,10 +72,11 @@ def _direction(rng: np.random.Generator, like: Array) -> Array:
     return rng.uniform(0.3, 1, like.shape) * rng.choice([-1, 1], like.shape)
 
 
-def _step_sizes(x: Array) -> Iterator[Array]:
+def _step_sizes(x: Array, out: Tensor) -> Iterator[Array]:
     """How far to move each element: no one scale suits sin(1e6), log(1e-9) and a probability."""
     size = np.where(abs(x) < 1e-25, 0, abs(x))
-    for step in STEPS:
+    coarse = any(node.dtype in (np.float32, np.float16) for node in topological_order(out.node))
+    for step in (*STEPS, COARSE_STEP) if coarse else STEPS:
         for scale in (np.ones_like(x), size, np.minimum(size, abs(1 - x))):
             yield step * scale
 

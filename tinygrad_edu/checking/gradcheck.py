@@ -49,6 +49,8 @@ def gradcheck(f: Callable[..., Any], *inputs: Array, order: int = 1, raises: boo
         )
     elif any(verdict.status == "right" for verdict in verdicts):
         summary = "gradcheck: backward agrees with finite differences."
+    elif verdicts:
+        summary = "gradcheck: nothing could be checked at these inputs. Try others."
     else:
         summary = "gradcheck: nothing could be checked. Does f depend on an input of floats?"
     return Report(summary, tuple(verdicts), culprit).conclude(raises)
