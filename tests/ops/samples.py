@@ -15,7 +15,7 @@ import pytest
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
-from tinygrad_edu.ops import arithmetic, indexing, piecewise, products, shape
+from tinygrad_edu.ops import arithmetic, indexing, normalizing, piecewise, products, shape
 
 from . import calls, image_samples, references
 from .calls import (
@@ -80,7 +80,7 @@ def with_gaps(function, *gaps):
 
 
 def starts_with_an_array(call):
-    """NumPy makes float64 of a Python number that is to be clipped, and so do we."""
+    """NumPy makes float64 of a Python number that is to be clipped. We keep the bounds' dtype."""
     return isinstance(call.args[0], np.ndarray)
 
 
@@ -98,6 +98,19 @@ def scatter(x, index):
 
 def read_last(x, index):
     return indexing._get_last(x, index=indexing.as_index(index))
+
+
+def normalized(x, axis):
+    """Each step of a layer norm, with the variance standing in for a learned shift."""
+    axes = (axis % x.ndim,)
+    centered = normalizing.center(x, axes=axes)
+    variance = normalizing.mean_square(centered, axes=axes)
+    return normalizing.rescale(centered, (variance + 1) ** -0.5, variance)
+
+
+def normalized_by_numpy(x, axis):
+    variance = x.var(axis, keepdims=True)
+    return (x - x.mean(axis, keepdims=True)) / np.sqrt(variance + 1) + variance
 
 
 # fmt: off
@@ -153,6 +166,7 @@ TABLE = [
     Row("norm orders", tg.norm, np.linalg.norm, along_axis(min_side=1, ord=one_of(1, 2, 3, 1.5, np.inf), keepdims=st.booleans())),
     Row("norm matrices", tg.norm, np.linalg.norm, unary(one_of("fro"), lambda ndim: axis_tuples(ndim, 2), shape=shapes(2))),
     Row("logsumexp", tg.logsumexp, references.logsumexp, reduction(min_side=1)),
+    Row("normalize", normalized, normalized_by_numpy, along_axis(min_side=1, dtypes=FLOATS)),
     Row("cumsum", tg.cumsum, np.cumsum, unary(axis=optional_axis)),
     Row("argmax", tg.argmax, np.argmax, reduction(min_side=1, axis=optional_axis)),
     Row("argmin", tg.argmin, np.argmin, reduction(min_side=1, axis=optional_axis)),
