@@ -94,3 +94,34 @@ def pick_winners(x, kernel_size, stride, padding):
     window = pooling_window(kernel_size, stride, padding)
     places = images.winners(x, images._max_pool2d(x, window=window), window=window)
     return images.pick(x, places, window=window)
+
+
+def unpool_maxima(x, kernel_size, stride, padding):
+    window = pooling_window(kernel_size, stride, padding)
+    out = images._max_pool2d(x, window=window)
+    return images.unpool(out, images.winners(x, out, window=window), window=window, shape=x.shape)
+
+
+def unpool_means(x, kernel_size, stride, padding):
+    window = pooling_window(kernel_size, stride, padding)
+    return images.avg_unpool(
+        images.avg_pool2d(x, *window[:2], padding), window=window, shape=x.shape
+    )
+
+
+def put_back(pool):
+    """Pool, then hand each result back to the pixels that it came from."""
+
+    def f(x, kernel_size, stride, padding):
+        out, total = pool(x, kernel_size, stride, padding), np.zeros(x.size + 1)
+        seen = each_window(x, kernel_size, stride, padding, fill=-np.inf)
+        numbers = np.arange(x.size).reshape(x.shape)
+        pixels = each_window(numbers, kernel_size, stride, padding, fill=x.size).astype(int)
+        for window in np.ndindex(out.shape):
+            if pool is max_pool2d:
+                total[pixels[window].flat[seen[window].argmax()]] += out[window]
+            else:
+                total[pixels[window]] += out[window] / seen[window].size
+        return total[:-1].reshape(x.shape).astype(out.dtype)
+
+    return f

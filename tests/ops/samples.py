@@ -204,6 +204,8 @@ TABLE = [
     Row("max_pool2d", tg.max_pool2d, image_samples.max_pool2d, image_samples.poolings()),
     Row("pick", image_samples.pick_winners, image_samples.max_pool2d, image_samples.poolings()),
     Row("avg_pool2d", tg.avg_pool2d, image_samples.avg_pool2d, image_samples.poolings()),
+    Row("unpool", image_samples.unpool_maxima, image_samples.put_back(image_samples.max_pool2d), image_samples.poolings()),
+    Row("avg_unpool", image_samples.unpool_means, image_samples.put_back(image_samples.avg_pool2d), image_samples.poolings()),
 
     Row("mse_loss", tg.mse_loss, references.mse_loss, calls.predictions(ANY, ANY)),
     Row("binary_cross_entropy", tg.binary_cross_entropy, references.binary_cross_entropy, calls.predictions(PROBABILITY, PROBABILITY)),
