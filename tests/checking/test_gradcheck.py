@@ -88,3 +88,14 @@ def test_a_result_in_float32_is_checked(size, monkeypatch):
     assert statuses(tg.gradcheck(lambda x: x.astype(np.float32), x, order=2)) == {"right"}
     monkeypatch.setitem(shape._astype.rules, "x", lambda grad, out, x, dtype: grad * 1.01)
     assert culprit(lambda x: x.astype(np.float32), x) == "astype"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_slope_of_zero_that_rounding_blurs_is_right(seed):
+    x = np.random.default_rng(seed).normal(size=(1, 1 + seed % 4))
+    assert statuses(tg.gradcheck(lambda x: tg.norm(x, axis=0), x, order=2)) == {"right"}
+    assert statuses(tg.gradcheck(lambda x: tg.softmax(x, axis=1).sum(), x)) == {"right"}
+
+
+def test_a_true_slope_too_small_to_see_is_not_called_right():
+    assert statuses(tg.gradcheck(tg.tanh, 18.0, raises=False)) == {"unchecked"}

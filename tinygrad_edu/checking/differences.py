@@ -120,6 +120,15 @@ def _pull_back(out: Tensor, leaf: Tensor, weights: Array) -> tuple[Array, float]
     return gradient, rounding
 
 
+def _is_noise(gradient: Array, out: Tensor, leaf: Tensor, weights: Array) -> bool:
+    """Whether a gradient is only what rounding left of terms that cancel, as in `x / abs(x)`.
+
+    A true gradient is proportional to the weights, however small it is. Rounding is not.
+    """
+    again = _pull_back(out, leaf, weights * 0.7)[0] / 0.7
+    return bool(abs(again - gradient).sum() > 0.1 * abs(gradient).sum())
+
+
 def _trial(
     function: Function, leaf: Tensor, out: Tensor, move: Array, rng: np.random.Generator
 ) -> Outcome:
@@ -141,7 +150,8 @@ def _trial(
     gap = abs(by_backward - by_differences)
     if gap > tolerance:
         return Outcome("wrong", float(gap / size))
-    flat = not (slope.any() or terms.any() or blurred.any())
+    still = not blurred.any() and np.all(abs(slope) <= 2 * np.spacing(abs(out.numpy()) * 1.0))
+    flat = still and (not terms.any() or _is_noise(gradient, out, leaf, weights))
     if not (flat or gap <= tolerance < SHARPNESS * size):
         return Outcome("unchecked")
     reason = "except at a kink or the edge of the domain" if blurred.any() else ""

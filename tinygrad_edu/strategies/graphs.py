@@ -48,7 +48,7 @@ def programs(
 
 
 _LINES = st.sampled_from([line for family in FAMILIES.values() for line in family])
-# A line, its first operand, and its other choices. Hypothesis cannot drop a step of many more draws.
+# A line, its first operand, and its other choices. Hypothesis cannot drop a much longer step.
 _STEPS = st.tuples(_LINES, st.integers(0, 11), st.integers(0, 9999))
 
 
@@ -191,7 +191,7 @@ class Blanks(dict[str, Any]):
 
     def axis(self) -> int:
         axes = [*range(len(self.shape)), *range(-len(self.shape), 0)]
-        return self._one_of(*axes)
+        return int(self._one_of(*axes))
 
     def front_axis(self) -> int:
         return self.axis() % len(self.shape)
