@@ -1,0 +1,107 @@
+"""The ops that `tests.benchmarks.ops` times: ours, PyTorch's, and their operands."""
+# ruff: noqa: E501  (a case is one line)
+
+import operator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+import tinygrad_edu as tg
+
+
+class Size(NamedTuple):
+    matrix: tuple[int, int]
+    stack: tuple[int, int, int]
+    images: tuple[int, int, int, int]
+
+
+SMALL = Size(matrix=(16, 16), stack=(2, 8, 8), images=(2, 3, 8, 8))
+LARGE = Size(matrix=(512, 512), stack=(32, 64, 64), images=(32, 16, 28, 28))
+
+
+def cases(size):
+    generator = np.random.default_rng(0)
+
+    def normal(*shape):
+        return generator.normal(size=shape).astype(np.float32)
+
+    rows, columns = size.matrix
+    x, y, bias = normal(rows, columns), normal(rows, columns), normal(columns)
+    p, q = generator.uniform(0.05, 0.95, (2, rows, columns)).astype(np.float32)
+    stacks, labels = normal(2, *size.stack), generator.integers(columns, size=rows)
+    mask, picks = x > 0, generator.integers(rows, size=rows)
+    images, channels = normal(*size.images), size.images[1]
+    filters = normal(2 * channels, channels, 3, 3)
+
+    def assign(x, values):
+        x[::2] = values
+        return x
+
+    # fmt: off
+    return {
+        "arithmetic": {
+            "x + bias": (operator.add, operator.add, x, bias),
+            "x * y": (operator.mul, operator.mul, x, y),
+            "x / y": (operator.truediv, operator.truediv, x, p),
+            "x ** 3": (lambda x: x**3, lambda x: x**3, x),
+            "exp": (tg.exp, torch.exp, x),
+            "log": (tg.log, torch.log, p),
+            "abs": (tg.abs, torch.abs, x),
+            "maximum": (tg.maximum, torch.maximum, x, y),
+            "clip": (lambda x: x.clip(-1, 1), lambda x: x.clip(-1, 1), x),
+            "where": (tg.where, torch.where, mask, x, y),
+        },
+        "activations": {
+            "relu": (tg.relu, torch.relu, x),
+            "leaky_relu": (tg.leaky_relu, F.leaky_relu, x),
+            "sigmoid": (tg.sigmoid, torch.sigmoid, x),
+            "tanh": (tg.tanh, torch.tanh, x),
+            "silu": (tg.silu, F.silu, x),
+            "gelu": (tg.gelu, partial(F.gelu, approximate="tanh"), x),
+            "softmax": (partial(tg.softmax, axis=-1), partial(torch.softmax, dim=-1), x),
+            "log_softmax": (partial(tg.log_softmax, axis=-1), partial(torch.log_softmax, dim=-1), x),
+        },
+        "reductions": {
+            "sum": (tg.sum, torch.sum, x),
+            "mean of rows": (lambda x: x.mean(1), lambda x: x.mean(1), x),
+            "max of rows": (lambda x: x.max(1), lambda x: x.amax(1), x),
+            "var of columns": (lambda x: x.var(0), lambda x: x.var(0, correction=0), x),
+            "std of rows": (lambda x: x.std(1), lambda x: x.std(1, correction=0), x),
+            "norm": (tg.norm, torch.linalg.norm, x),
+            "logsumexp": (partial(tg.logsumexp, axis=1), partial(torch.logsumexp, dim=1), x),
+            "cumsum": (lambda x: x.cumsum(1), lambda x: x.cumsum(1), x),
+        },
+        "products": {
+            "matrix @ matrix": (operator.matmul, operator.matmul, x, y),
+            "matrix @ vector": (operator.matmul, operator.matmul, x, bias),
+            "stack @ stack": (operator.matmul, operator.matmul, *stacks),
+            "einsum bqd,bkd->bqk": (partial(tg.einsum, "bqd,bkd->bqk"), partial(torch.einsum, "bqd,bkd->bqk"), *stacks),
+        },
+        "shape": {
+            "reshape": (lambda x: x.reshape(-1, 4), lambda x: x.reshape(-1, 4), x),
+            "x.T": (lambda x: x.T, lambda x: x.T, x),
+            "x[1:, ::2]": (lambda x: x[1:, ::2], lambda x: x[1:, ::2], x),
+            "x[rows]": (lambda x: x[picks], lambda x: x[picks], x),
+            "x[::2] = y": (lambda x, y: assign(x.copy(), y), lambda x, y: assign(x.clone(), y), x, y[::2]),
+            "concatenate": (lambda *parts: tg.concatenate(parts), lambda *parts: torch.cat(parts), x, y),
+            "stack": (lambda *parts: tg.stack(parts), lambda *parts: torch.stack(parts), x, y),
+            "pad": (partial(tg.pad, pad_width=1), partial(F.pad, pad=(1, 1, 1, 1)), x),
+        },
+        "images": {
+            "conv2d 3×3": (partial(tg.conv2d, padding=1), partial(F.conv2d, padding=1), images, filters, filters[:, 0, 0, 0]),
+            "conv2d, stride 2": (partial(tg.conv2d, stride=2), partial(F.conv2d, stride=2), images, filters),
+            "conv2d, depthwise": (partial(tg.conv2d, groups=channels), partial(F.conv2d, groups=channels), images, filters[:channels, :1]),
+            "max_pool2d": (partial(tg.max_pool2d, kernel_size=2), partial(F.max_pool2d, kernel_size=2), images),
+            "avg_pool2d": (partial(tg.avg_pool2d, kernel_size=2), partial(F.avg_pool2d, kernel_size=2), images),
+        },
+        "losses": {
+            "cross_entropy": (tg.cross_entropy, F.cross_entropy, x, labels),
+            "binary_cross_entropy": (tg.binary_cross_entropy, F.binary_cross_entropy, p, q),
+            "binary_cross_entropy_with_logits": (tg.binary_cross_entropy_with_logits, F.binary_cross_entropy_with_logits, x, q),
+            "mse_loss": (tg.mse_loss, F.mse_loss, x, y),
+        },
+    }
+    # fmt: on
