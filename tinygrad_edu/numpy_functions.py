@@ -40,13 +40,6 @@ def _diag(x: Array, k: int = 0) -> Array:
     return indexing.scatter_add(x, index=places, shape=(len(x) + abs(k),) * 2)
 
 
-def _clip(
-    x: Array, a_min: Array = None, a_max: Array = None, *, min: Array = None, max: Array = None
-) -> Array:
-    """NumPy has two names for each bound."""
-    return ops.clip(x, min if a_min is None else a_min, max if a_max is None else a_max)
-
-
 def _sort(x: Array, axis: int | None = -1) -> Array:
     return ops.take_along_axis(x, np.argsort(value_of(x), axis, kind="stable"), axis)
 
@@ -71,7 +64,6 @@ RECORDED: dict[Any, Callable[..., Array]] = {
     np.amin: ops.min,
     np.linalg.norm: ops.norm,
     np.fabs: lambda x: ops.abs(floating(x)),
-    np.clip: _clip,
     np.remainder: arithmetic.remainder,
     np.round: logic.round,
     np.around: logic.round,
@@ -116,6 +108,8 @@ def call(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ours = RECORDED.get(function)
     if "out" in kwargs and kwargs["out"] is None:
         del kwargs["out"]
+    if not args:  # NumPy has several names for the first operand, as in np.sum(a=x)
+        args = tuple(kwargs.pop(key) for key in ("a", "arr", "array", "ary", "m") if key in kwargs)
     if ours is not None and "out" not in kwargs and not (kwargs and type(function) is np.ufunc):
         try:
             return ours(*args, **kwargs)

@@ -236,7 +236,8 @@ class Tensor(WritableTensor):
     @property
     def T(self) -> Tensor:
         """The transpose: all axes reversed."""
-        return self.transpose()
+        result: Tensor = ops.transpose(self)
+        return result
 
     @property
     def mT(self) -> Tensor:

@@ -100,17 +100,21 @@ def read_last(x, index):
     return indexing._get_last(x, index=indexing.as_index(index))
 
 
-def normalized(x, axis):
-    """Each step of a layer norm, with the variance standing in for a learned shift."""
-    axes = (axis % x.ndim,)
-    centered = normalizing.center(x, axes=axes)
-    variance = normalizing.mean_square(centered, axes=axes)
-    return normalizing.rescale(centered, (variance + 1) ** -0.5, variance)
+def normalized(norm, axis):
+    """A norm of a matrix, with its first row for the weight and its last for the bias."""
+
+    def f(x):
+        return norm(normalizing.center(x, axes=(axis,)), x[0], x[-1], axes=(axis,), eps=1.0)
+
+    return f
 
 
-def normalized_by_numpy(x, axis):
-    variance = x.var(axis, keepdims=True)
-    return (x - x.mean(axis, keepdims=True)) / np.sqrt(variance + 1) + variance
+def normalized_by_numpy(axis):
+    def f(x):
+        spread = np.sqrt(x.var(axis, keepdims=True) + 1)
+        return (x - x.mean(axis, keepdims=True)) / spread * x[0] + x[-1]
+
+    return f
 
 
 # fmt: off
@@ -166,7 +170,8 @@ TABLE = [
     Row("norm orders", tg.norm, np.linalg.norm, along_axis(min_side=1, ord=one_of(1, 2, 3, 1.5, np.inf), keepdims=st.booleans())),
     Row("norm matrices", tg.norm, np.linalg.norm, unary(one_of("fro"), lambda ndim: axis_tuples(ndim, 2), shape=shapes(2))),
     Row("logsumexp", tg.logsumexp, references.logsumexp, reduction(min_side=1)),
-    Row("normalize", normalized, normalized_by_numpy, along_axis(min_side=1, dtypes=FLOATS)),
+    Row("batch_norm", normalized(normalizing.batch_norm, 0), normalized_by_numpy(0), unary(shape=shapes(2, 2, min_side=1), dtypes=FLOATS)),
+    Row("layer_norm", normalized(normalizing.layer_norm, 1), normalized_by_numpy(1), unary(shape=shapes(2, 2, min_side=1), dtypes=FLOATS)),
     Row("cumsum", tg.cumsum, np.cumsum, unary(axis=optional_axis)),
     Row("argmax", tg.argmax, np.argmax, reduction(min_side=1, axis=optional_axis)),
     Row("argmin", tg.argmin, np.argmin, reduction(min_side=1, axis=optional_axis)),

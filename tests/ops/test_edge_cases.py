@@ -96,6 +96,30 @@ ERRORS = [
     (lambda m: tg.take_along_axis(m, [0]), ValueError, "integers with 2 axes"),
     (lambda m: tg.astype(m, complex), TypeError, "complex"),
     (lambda m: tg.exp("one"), TypeError, "text"),
+    (lambda m: tg.cross_entropy(m, np.ones((2, 3), int), axis=1), ValueError, "must be one-hot along axis 1"),
+    (lambda m: tg.cross_entropy(m[0], [0, 1, 2]), ValueError, "must be one-hot along axis 0"),
+    (lambda m: tg.cross_entropy(m[0], [2, -1, 0]), ValueError, "targets must be probabilities"),
+    (lambda m: tg.one_hot([1], -1), ValueError, "num_classes must be 1 or more"),
+    (lambda m: tg.softmax(m, axis=(0, 1)), TypeError, r"axis must be one integer, not \(0, 1\)"),
+    (lambda m: tg.softmax(m, axis=0.0), TypeError, "axis must be one integer"),
+    (lambda m: tg.argmax(m, axis=(0, 1)), TypeError, "axis must be one integer"),
+    (lambda m: tg.concatenate(m, m), TypeError, "axis must be one integer"),
+    (lambda m: tg.sum(m, axis=1.0), TypeError, "axis must be one integer"),
+    (lambda m: tg.expand_dims(m, None), TypeError, "axis must be one integer"),
+    (lambda m: tg.var(m, ddof="1"), TypeError, "ddof must be a number"),
+    (lambda m: tg.split(m, 2.0), TypeError, "number of sections must be one integer, not 2.0"),
+    (lambda m: tg.split(m, [1.5]), TypeError, "index to split at must be one integer"),
+    (lambda m: m.reshape(m.size / 2, 2), TypeError, "size of a shape .* use //"),
+    (lambda m: tg.broadcast_to(m, (4,)), ValueError, r"cannot stretch it to \(4,\)"),
+    (lambda m: tg.dot(m, np.ones((2, 2, 2))), ValueError, r"\(2, 2, 2\)\): the inner sizes 3 and 2"),
+    (lambda m: tg.trace(m[0]), ValueError, "trace needs a matrix"),
+    (lambda m: tg.clip(m, 0, min=1), TypeError, "each bound once"),
+    (lambda m: tg.pad(m, ((1, 2), 3)), ValueError, r"pad_width .* is not \(before, after\)"),
+    (lambda m: tg.pad(m, 1, constant_values=(1, 2, 3)), ValueError, r"constant_values .* is not \(before"),
+    (lambda m: m[1.0], IndexError, "An index holds integers, .* not 1.0"),
+    (lambda m: m[m], IndexError, "not an array of float64"),
+    (lambda m: m[1.0:], TypeError, "slice's bound must be one integer"),
+    (lambda m: m[[0, [1]]], IndexError, "ragged"),
     (lambda m: m[2], IndexError, "out of bounds"),
 ]
 # fmt: on
@@ -147,3 +171,23 @@ def test_labels_default_to_the_last_axis():
     logits = tg.Tensor(np.log([[1, 3], [1, 1]]))
     losses = tg.cross_entropy(logits, tg.Tensor([1, 0]), reduction="none")
     assert losses.tolist() == pytest.approx(-np.log([0.75, 0.5]))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(lambda x: tg.dot(x, 2.0), lambda x: np.dot(2, x), lambda x: tg.outer(2.0, x)),
+        *(lambda x: tg.clip(2, x, x + 1), lambda x: tg.clip(2.0, None, x)),
+        *(lambda x: tg.stack([x, 2.0]), lambda x: tg.concatenate([2.0, x], axis=None)),
+        *(lambda x: tg.mse_loss(2.0, x), lambda x: tg.var(x, ddof=np.float64(0))),
+    ],
+)
+def test_a_python_number_in_any_place_leaves_float32_as_it_is(f):
+    assert f(tg.Tensor(0.5, dtype=np.float32)).dtype == np.float32
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def test_nan_to_num_hides_the_log_of_zero_but_only_clipping_gives_it_a_gradient():
+    (hidden,) = gradients_of_sum(lambda p: np.nan_to_num(np.log(p)), [0, 0.5])
+    np.testing.assert_array_equal(hidden, [np.nan, 2])  # as in PyTorch
+    assert gradients_of_sum(lambda p: np.log(np.clip(p, 1e-12, 1)), [0, 0.5]) == [[0, 2]]

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ..core import Array, composed, op
-from .arguments import floating, one_axis
+from . import kernels
+from .arguments import axis_or_first, floating
 from .piecewise import gate
 
 
@@ -17,7 +18,7 @@ def sigmoid(x: Array) -> Array:
     >>> tg.sigmoid(tg.Tensor([-800.0, 0.0, 800.0]))
     Tensor([0. , 0.5, 1. ])
     """
-    return np.reciprocal(1.0 + np.exp(-floating(x)))
+    return 1.0 / (np.exp(-floating(x)) + 1.0)
 
 
 @sigmoid.gradient("x")
@@ -43,7 +44,7 @@ def relu(x: Array) -> Array:
     >>> tg.relu(tg.Tensor([-1.0, 2.0]))
     Tensor([0., 2.])
     """
-    return np.maximum(x, 0)
+    return kernels.at_least(x, 0)  # np.maximum(x, 0)
 
 
 @relu.gradient("x")
@@ -62,19 +63,19 @@ def leaky_relu(x: Array, negative_slope: float = 0.01) -> Array:
 
 @op
 def _leaky_relu(x: Array, *, negative_slope: float) -> Array:
-    return np.maximum(x, 0) + negative_slope * np.minimum(x, 0)
+    return kernels.leak(x, negative_slope)
 
 
 @_leaky_relu.gradient("x")
 def _(grad: Array, out: Array, x: Array, *, negative_slope: float) -> Array:
-    return gate(grad, x >= 0) + negative_slope * gate(grad, x < 0)
+    return gate(grad, x >= 0) + gate(grad, x < 0) * negative_slope
 
 
 @op
 def softplus(x: Array) -> Array:
     """`log(1 + exp(x))`: a smooth ReLU."""
     x = floating(x)
-    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))  # the same, but exp cannot overflow
+    return kernels.at_least(x, 0) + np.log1p(np.exp(-abs(x)))  # the same, but exp cannot overflow
 
 
 @softplus.gradient("x")
@@ -82,18 +83,38 @@ def _(grad: Array, out: Array, x: Array) -> Array:
     return grad * sigmoid(x)
 
 
-@composed
+@op
 def silu(x: Array) -> Array:
     """`x * sigmoid(x)`, also called swish."""
-    x = floating(x)
-    return x * sigmoid(x)
+    return sigmoid.forward(x) * x
+
+
+@silu.gradient("x")
+def _(grad: Array, out: Array, x: Array) -> Array:
+    s = sigmoid(x)
+    return ((1 - s) * out + s) * grad
 
 
 @composed
 def gelu(x: Array) -> Array:
     """The activation of transformers, in its tanh form (NumPy has no `erf`)."""
     x = floating(x)
-    return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x**2)))
+    return x * _normal_cdf(x)
+
+
+_LINEAR = math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+
+
+@op
+def _normal_cdf(x: Array) -> Array:
+    """Nearly the chance that a standard normal number is below `x`."""
+    return np.tanh((x * x * _CUBIC + _LINEAR) * x) * 0.5 + 0.5
+
+
+@_normal_cdf.gradient("x")
+def _(grad: Array, out: Array, x: Array) -> Array:
+    return grad * out * (1 - out) * (x * x * (6 * _CUBIC) + 2 * _LINEAR)
 
 
 def class_axis(x: Array, axis: int | None) -> int:
@@ -103,7 +124,7 @@ def class_axis(x: Array, axis: int | None) -> int:
             f"Say which axis of shape {x.shape} holds the classes: axis=0 if each column is an "
             "example, or axis=-1 if each row is."
         )
-    return one_axis(axis or 0, x.shape)
+    return axis_or_first(axis, x.shape)
 
 
 def softmax(x: Array, axis: int | None = None) -> Array:
@@ -119,8 +140,8 @@ def softmax(x: Array, axis: int | None = None) -> Array:
 
 @op
 def _softmax(x: Array, *, axis: int) -> Array:
-    exponentials = np.exp(x - x.max(axis, keepdims=True))  # shifted, so that none overflows
-    return exponentials / exponentials.sum(axis, keepdims=True)
+    exponentials = np.exp(x - kernels.largest(x, (axis,), keepdims=True))  # so that none overflows
+    return exponentials / kernels.total(exponentials, (axis,), keepdims=True)
 
 
 @_softmax.gradient("x")
@@ -137,8 +158,8 @@ def log_softmax(x: Array, axis: int | None = None) -> Array:
 
 @op
 def _log_softmax(x: Array, *, axis: int) -> Array:
-    shifted = x - x.max(axis, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    shifted = x - kernels.largest(x, (axis,), keepdims=True)
+    return shifted - np.log(kernels.total(np.exp(shifted), (axis,), keepdims=True))
 
 
 @_log_softmax.gradient("x")

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,11 +20,10 @@ def array(x: Array) -> Array:
 
 def arrays(*operands: Array) -> list[Array]:
     """`array` of each. Python numbers take the others' dtype, as in `2.0 * x`."""
-    numbers = [x for x in operands if type(x) in NUMBERS]
     made = [x if type(x) in NUMBERS else array(x) for x in operands]
-    if not numbers:
+    if NUMBERS.isdisjoint(map(type, made)):
         return made
-    dtype = np.result_type(*numbers, *[x.dtype for x in made if type(x) not in NUMBERS])
+    dtype = np.result_type(*[x if type(x) in NUMBERS else x.dtype for x in made])
     return [np.array(x, dtype) if type(x) in NUMBERS else x for x in made]
 
 
@@ -34,21 +33,42 @@ def floating(x: Array) -> Array:
     return x if x.dtype.kind == "f" else x.astype(np.float64)
 
 
+def integer(value: Any, what: str) -> int:
+    """Read an argument that counts something. `what` is its name in the error."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        advice = " To divide sizes, use //." if isinstance(value, float) else ""
+        raise TypeError(f"{what} must be one integer, not {value!r}.{advice}") from None
+
+
+def integers(values: Any, what: str) -> tuple[int, ...]:
+    """Read one integer, or several."""
+    several = values if np.iterable(values) else [values]
+    return tuple([each if type(each) is int else integer(each, what) for each in several])
+
+
 def one_axis(axis: int, shape: Shape, extra: int = 0) -> int:
     """Count an axis from the front. `extra` is the number of axes that the result will gain."""
-    ndim = len(shape) + extra
-    if not -ndim <= operator.index(axis) < ndim:
+    ndim, axis = len(shape) + extra, axis if type(axis) is int else integer(axis, "axis")
+    if not -ndim <= axis < ndim:
         choices = f"its axes go from {-ndim} to {ndim - 1}" if ndim else "it has no axes"
         raise np.exceptions.AxisError(f"axis {axis} is out of range for shape {shape}: {choices}.")
-    return operator.index(axis) % ndim
+    return axis % ndim
+
+
+def axis_or_first(axis: int | None, shape: Shape) -> int:
+    """`one_axis`, for ops that have flattened their operand if `axis` is `None`."""
+    return one_axis(0 if axis is None else axis, shape)
 
 
 def all_axes(axis: Axes, shape: Shape, extra: int = 0) -> tuple[int, ...]:
     """Count each of several axes from the front. `None` means all of them."""
     if axis is None:
         return tuple(range(len(shape)))
-    given = axis if isinstance(axis, Sequence) else [axis]
-    axes = tuple([one_axis(each, shape, extra) for each in given])
+    if type(axis) is int:
+        return (one_axis(axis, shape, extra),)
+    axes = tuple([one_axis(each, shape, extra) for each in integers(axis, "An axis")])
     if len(set(axes)) != len(axes):
         raise ValueError(f"axis {axis} names an axis twice.")
     return axes

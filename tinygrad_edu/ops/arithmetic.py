@@ -7,6 +7,7 @@ think about broadcasting: backward sums each result back to the shape of its ope
 import numpy as np
 
 from ..core import Array, op
+from . import kernels
 
 
 @op
@@ -107,14 +108,14 @@ def power(x: Array, y: Array) -> Array:
 
 @op
 def _raise_to(x: Array, *, exponent: float) -> Array:
-    return np.square(x) if type(exponent) is int and exponent == 2 else np.power(x, exponent)
+    return kernels.power(x, exponent)
 
 
 @_raise_to.gradient("x")
 def _(grad: Array, out: Array, x: Array, *, exponent: float) -> Array:
     if exponent == 0:
         return grad * 0  # not 0 * x**-1, which is nan at 0
-    return grad * exponent * (x if exponent == 2 else x ** (exponent - 1))
+    return grad * exponent * (x if exponent == 2 else power(x, exponent - 1))
 
 
 @op

@@ -4,14 +4,13 @@ These ops come in pairs that are each other's gradient: `getitem` and `scatter_a
 `_get_last`.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..core import Array, BaseTensor, Shape, composed, op, value_of
-from .arguments import array, one_axis
+from .arguments import array, axis_or_first, integer
 from .shape import reshape
 
 Index: TypeAlias = tuple[Any, ...]
@@ -27,12 +26,20 @@ def _as_part(part: Any) -> Any:
         return part
     if isinstance(part, slice):
         bounds = part.start, part.stop, part.step
-        return slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
+        return slice(
+            *[each if each is None else integer(each, "A slice's bound") for each in bounds]
+        )
     if isinstance(part, np.integer):
         return int(part)
-    indices = np.asarray(value_of(part))
+    try:
+        indices = np.asarray(value_of(part))
+    except ValueError:
+        raise IndexError("The index is ragged: its lists do not all have one length.") from None
     if indices.size == 0 and not isinstance(part, np.ndarray | BaseTensor):
         return indices.astype(int)  # an empty list, which NumPy would take for floats
+    if indices.dtype.kind not in "iub":
+        given = f"an array of {indices.dtype}" if indices.ndim else repr(part)
+        raise IndexError(f"An index holds integers, booleans, slices, None or ..., not {given}.")
     return indices
 
 
@@ -127,7 +134,7 @@ def take_along_axis(x: Array, indices: Array, axis: int | None = -1) -> Array:
             f"not {indices.dtype} of shape {indices.shape}."
         )
     index: list[Array] = list(np.indices(x.shape, sparse=True))
-    index[one_axis(axis or 0, x.shape)] = indices
+    index[axis_or_first(axis, x.shape)] = indices
     return getitem(x, index=as_index(tuple(index)))
 
 
@@ -149,13 +156,10 @@ def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: Ar
     >>> tg.pad(tg.Tensor([1, 2]), (1, 2))
     Tensor([0, 1, 2, 0, 0])
     """
-    x, widths = array(x), np.asarray(pad_width)
-    if widths.dtype.kind not in "iu" or (widths < 0).any() or widths.ndim > 2:
+    x = array(x)
+    widths = _before_and_after(pad_width, "pad_width", x.shape)
+    if not all(type(width) is int and width >= 0 for pair in widths for width in pair):
         raise ValueError(f"pad_width must be whole numbers, 0 or more, not {pad_width}.")
-    if widths.shape[-1:] not in [(), (1,), (2,)] or widths.shape[:-1] not in [(), (1,), (x.ndim,)]:
-        raise ValueError(
-            f"pad_width {pad_width} is not (before, after) for each axis of {x.shape}."
-        )
     if mode in ("edge", "reflect", "symmetric", "wrap"):
         return rearrange(np.pad, x, pad_width, mode)
     if mode != "constant":
@@ -163,7 +167,24 @@ def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: Ar
             'pad takes the modes "edge", "reflect", "symmetric", "wrap", and "constant", '
             f"not {mode!r}."
         )
-    sides = list(zip(x.shape, np.broadcast_to(widths, (x.ndim, 2)).tolist(), strict=True))
-    inside = tuple(slice(before, before + size) for size, (before, _) in sides)
-    border = np.pad(np.zeros(x.shape, x.dtype), widths, constant_values=constant_values)
+    sides = list(zip(x.shape, widths, strict=True))
+    inside = tuple([slice(before, before + size) for size, (before, _) in sides])
+    if type(constant_values) is int and constant_values == 0:
+        shape = tuple([before + size + after for size, (before, after) in sides])
+        return scatter_add(x, index=inside, shape=shape)
+    values = _before_and_after(constant_values, "constant_values", x.shape)
+    border = np.pad(np.zeros(x.shape, x.dtype), pad_width, constant_values=values)
     return setitem(border, x, index=inside)
+
+
+def _before_and_after(given: Any, name: str, shape: Shape) -> list[list[Any]]:
+    """A pair for each axis, from one number, one pair, or all the pairs."""
+    if type(given) is int:
+        return [[given, given]] * len(shape)
+    try:
+        pairs: list[list[Any]] = np.broadcast_to(np.asarray(given), (len(shape), 2)).tolist()
+    except ValueError:
+        raise ValueError(
+            f"{name} {given} is not (before, after) for each axis of {shape}."
+        ) from None
+    return pairs

@@ -1,8 +1,116 @@
-"""Faster spellings of a few NumPy lines. There is nothing about gradients to learn here."""
+"""Faster spellings of a few NumPy lines. There is nothing about gradients to learn here.
+
+Those that a forward pass calls also take Tensors, and then do just what their docstring says.
+"""
+
+import math
 
 import numpy as np
 
 from ..core import Array
+
+LARGE = 4096  # below this many elements, the number of NumPy calls matters more than their speed
+BLOCK = 1024  # BLAS adds in a row, not in pairs as NumPy does, so longer sums would lose digits
+
+
+def _is_large(x: Array) -> bool:
+    """Whether `x` is a large array of the floats that BLAS and NumPy have vector code for."""
+    return type(x) is np.ndarray and x.size >= LARGE and x.dtype.char in "fd"
+
+
+def _as_rows(x: Array, axes: tuple[int, ...] | None) -> Array:
+    """A matrix with a row for each result, if `x` is large and `axes` lie together in memory."""
+    if not (_is_large(x) and x.flags.c_contiguous):
+        return None
+    if axes is None:
+        return x.reshape(1, -1)
+    kept = x.ndim - len(axes)
+    return x.reshape(math.prod(x.shape[:kept]), -1) if axes and min(axes) == kept else None
+
+
+def _as_result(per_row: Array, x: Array, axes: tuple[int, ...] | None, keepdims: bool) -> Array:
+    count = x.ndim if axes is None else len(axes)
+    return per_row.reshape(x.shape[: x.ndim - count] + (1,) * (count * keepdims))[()]
+
+
+def total(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Array:
+    """`x.sum(axes)`, as a product with a vector of ones."""
+    rows = None if x.size < LARGE else _as_rows(x, axes)
+    if rows is None or (width := _block_width(rows)) == 0:
+        return x.sum(axes, keepdims=keepdims)
+    sums = rows.reshape(-1, width) @ np.ones(width, x.dtype)
+    return _as_result(sums.reshape(len(rows), -1).sum(1), x, axes, keepdims)
+
+
+def total_of_squares(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Array:
+    """`(x * x).sum(axes)`, without an array of the squares."""
+    rows = _as_rows(x, axes)
+    if rows is None or (width := _block_width(rows)) < 32:
+        return total(x * x, axes, keepdims)
+    blocks = rows.reshape(len(rows), -1, width)
+    return _as_result(np.vecdot(blocks, blocks).sum(1), x, axes, keepdims)
+
+
+def _block_width(rows: Array) -> int:
+    """The width of equal blocks that the rows can be cut into, or 0 if only tiny ones fit."""
+    length: int = rows.shape[1]
+    width = math.gcd(length, BLOCK)
+    return length if length <= BLOCK else width if width >= 16 else 0
+
+
+def largest(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Array:
+    """`x.max(axes)`. `argmax` starts each row faster, and it too picks a nan."""
+    rows = None if x.size < LARGE else _as_rows(x, axes)
+    if rows is None or len(rows) == 1:
+        return x.max(axes, keepdims=keepdims)
+    return _as_result(rows[np.arange(len(rows)), rows.argmax(1)], x, axes, keepdims)
+
+
+def at_least(x: Array, low: float) -> Array:
+    """`np.maximum(x, low)`, which has no vector code for a single number."""
+    return x.clip(low, np.inf) if _is_large(x) else np.maximum(x, low)
+
+
+def leak(x: Array, slope: float) -> Array:
+    """`np.where(x < 0, slope * x, x)`."""
+    if 0 < slope <= 1:
+        return np.maximum(x, slope * x)
+    return at_least(x, 0) + slope * np.minimum(x, 0)
+
+
+def power(x: Array, exponent: float) -> Array:
+    """`np.power(x, exponent)`, which is a hundred times slower than multiplying if `x < 0`."""
+    if type(exponent) is int and exponent == 2:
+        return np.square(x)
+    if type(x) is not np.ndarray or x.dtype.char not in "fd" or abs(exponent) not in range(2, 9):
+        return np.power(x, exponent)
+    base = x if exponent > 0 else 1 / x
+    result = base * base
+    for _ in range(int(abs(exponent)) - 2):
+        result *= base
+    return result
+
+
+def _label_places(labels: Array, count: int) -> Array:
+    """Where each label's element lies in a flattened array that has the classes last."""
+    return np.arange(0, labels.size * count, count) + labels.ravel().astype(np.intp, copy=False)
+
+
+def is_label(labels: Array, count: int, axis: int) -> Array:
+    """Whether each place along a new axis is the label's."""
+    if type(labels) is np.ndarray and axis == labels.ndim and labels.size * count >= LARGE:
+        marks = np.zeros((*labels.shape, count), bool)
+        marks.put(_label_places(labels, count), True)
+        return marks
+    classes = np.arange(count).reshape(-1, *[1] * (labels.ndim - axis))
+    return labels.reshape((*labels.shape[:axis], 1, *labels.shape[axis:])) == classes
+
+
+def at_labels(x: Array, labels: Array, axis: int) -> Array:
+    """For each example, the element along `axis` that its label names."""
+    if type(x) is np.ndarray and type(labels) is np.ndarray and axis == labels.ndim and x.size:
+        return x.take(_label_places(labels, x.shape[axis])).reshape(labels.shape)
+    return np.where(is_label(labels, x.shape[axis], axis), x, 0).sum(axis)
 
 
 def gate(x: Array, mask: Array) -> Array:
@@ -19,11 +127,14 @@ def within(x: Array, low: float, high: float) -> bool:
     """Whether no element is below `low` or above `high`. `argmin` starts faster than `min`."""
     if x.size == 0:
         return True
-    if type(x) is np.ndarray and x.size < 4096:
+    if type(x) is np.ndarray and x.size < LARGE:
         return not (x.item(x.argmin()) < low or x.item(x.argmax()) > high)
     return not (x.min() < low or x.max() > high)
 
 
-def mean(x: Array) -> Array:
-    """`x.mean()`, less the time that it spends on dtypes whose sums could overflow."""
-    return x.sum() / x.size if x.dtype.itemsize > 2 else x.mean()
+def mean(x: Array, axes: tuple[int, ...] | None = None, keepdims: bool = False) -> Array:
+    """`x.mean(axes)`, less the time that it spends on dtypes whose sums could overflow."""
+    if x.dtype.char not in "fd" or x.size == 0:
+        return x.mean(axes, keepdims=keepdims)
+    sums = total(x, axes, keepdims)
+    return sums / (x.size // sums.size)

@@ -5,7 +5,6 @@ of shape (n, 1) against targets of shape (n,) would silently compare each with e
 """
 
 import math
-import operator
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,7 +12,7 @@ from numpy.typing import DTypeLike
 from ..core import Array, as_array, constant_op, op, value_of
 from . import kernels
 from .activations import class_axis, log_softmax, sigmoid, softmax, softplus
-from .arguments import array, floating, one_axis
+from .arguments import array, arrays, floating, integer, one_axis
 from .piecewise import gate
 from .shape import expand_dims
 
@@ -33,6 +32,8 @@ def _per_loss(grad: Array, count: int, reduction: str) -> Array:
 
 def _pair(prediction: Array, target: Array) -> tuple[Array, Array]:
     """Make both floats. A target of integers, or a Python number, takes the prediction's dtype."""
+    if type(prediction) in (int, float):
+        prediction, target = arrays(prediction, target)
     is_number = type(target) is float
     prediction, target = floating(prediction), array(target)
     if is_number or target.dtype.kind != "f":
@@ -76,7 +77,9 @@ def one_hot(
     array([[0., 0., 1.],
            [1., 0., 0.]])
     """
-    labels, num_classes = array(labels), operator.index(num_classes)
+    labels, num_classes = array(labels), integer(num_classes, "num_classes")
+    if num_classes < 1:
+        raise ValueError(f"num_classes must be 1 or more, not {num_classes}.")
     require_labels(labels, num_classes)
     axis = one_axis(axis, labels.shape, extra=1)
     return _is_label(labels, num_classes=num_classes, axis=axis).astype(as_array(0, dtype).dtype)
@@ -84,8 +87,7 @@ def one_hot(
 
 @constant_op
 def _is_label(labels: Array, *, num_classes: int, axis: int) -> Array:
-    classes = np.arange(num_classes).reshape(-1, *[1] * (labels.ndim - axis))
-    return expand_dims(labels, axis) == classes
+    return kernels.is_label(labels, num_classes, axis)
 
 
 def mse_loss(prediction: Array, target: Array, reduction: str = "mean") -> Array:
@@ -168,7 +170,7 @@ def _binary_cross_entropy_with_logits(z: Array, y: Array, *, reduction: str) -> 
     _require_same_shape(z, y)
     _require_probabilities(y, "targets")
     # This is softplus(z) - y * z, arranged so that two large numbers never nearly cancel.
-    return _reduce(np.maximum(z, 0) - y * z + softplus(-abs(z)), reduction)
+    return _reduce(kernels.at_least(z, 0) - y * z + softplus(-abs(z)), reduction)
 
 
 @_binary_cross_entropy_with_logits.gradient("z")
@@ -215,9 +217,8 @@ def _cross_entropy(logits: Array, labels: Array, *, axis: int, reduction: str) -
             f"with the classes along axis {axis}, the target must be labels of shape {examples} "
             f"or probabilities of shape {logits.shape}. Is that the right axis?"
         )
-    right = _is_label(labels, num_classes=logits.shape[axis], axis=axis)
     # `0 - x`, because `-x` would print a perfect score as -0.
-    return _reduce(0 - gate(log_softmax(logits, axis), right).sum(axis), reduction)
+    return _reduce(0 - kernels.at_labels(log_softmax(logits, axis), labels, axis), reduction)
 
 
 @_cross_entropy.gradient("logits")

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core import Array, composed, op
 from . import kernels
-from .arguments import array
+from .arguments import array, arrays
 
 
 @op
@@ -82,12 +82,19 @@ def _(grad: Array, out: Array, a: Array, b: Array) -> Array:
     return gate(grad, out == b) - gate(grad, a == b) / 2
 
 
-def clip(x: Array, a_min: Array = None, a_max: Array = None) -> Array:
+def clip(
+    x: Array, a_min: Array = None, a_max: Array = None, *, min: Array = None, max: Array = None
+) -> Array:
     """Keep `x` between two bounds. Either can be `None`. On a bound, `x` gets the gradient.
 
     >>> tg.clip(tg.Tensor([-2.0, 0.5, 2.0]), 0, 1)
     Tensor([0. , 0.5, 1. ])
     """
+    if (a_min is not None and min is not None) or (a_max is not None and max is not None):
+        raise TypeError("min and max are other names for a_min and a_max: give each bound once.")
+    a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
+    if isinstance(x, int | float):  # a Python number takes the dtype of the bounds
+        x = arrays(x, *[bound for bound in (a_min, a_max) if bound is not None])[0]
     x = array(x)
     limits = np.iinfo(x.dtype) if x.dtype.kind in "iu" else None
     if a_min is None:
@@ -99,7 +106,7 @@ def clip(x: Array, a_min: Array = None, a_max: Array = None) -> Array:
 
 @op
 def _clip(x: Array, low: Array, high: Array) -> Array:
-    return np.clip(x, low, high)
+    return x.clip(low, high)
 
 
 @_clip.gradient("x")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..core import Array, composed, op
-from .arguments import array
+from .arguments import array, arrays, integer, one_axis
 from .indexing import rearrange
 from .reductions import sum
 from .shape import moveaxis, reshape
@@ -71,11 +71,15 @@ def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array) -> Array:
 
 def dot(a: Array, b: Array) -> Array:
     """NumPy's `dot`, which for matrices and vectors is `a @ b`."""
-    a, b = array(a), array(b)
+    a, b = arrays(a, b)
     if a.ndim == 0 or b.ndim == 0:
         return a * b
     if b.ndim <= 2:
         return matmul(a, b)
+    if a.shape[-1] != b.shape[-2]:
+        raise ValueError(
+            f"dot({a.shape}, {b.shape}): the inner sizes {a.shape[-1]} and {b.shape[-2]} differ."
+        )
     b = moveaxis(b, -2, 0)
     product = matmul(a, b.reshape(len(b), math.prod(b.shape[1:])))
     return product.reshape(a.shape[:-1] + b.shape[1:])
@@ -84,11 +88,15 @@ def dot(a: Array, b: Array) -> Array:
 @composed
 def outer(a: Array, b: Array) -> Array:
     """The matrix of each element of `a` times each element of `b`."""
-    a, b = array(a), array(b)
+    a, b = arrays(a, b)
     return reshape(a, (a.size, 1)) * reshape(b, (1, b.size))
 
 
 @composed
 def trace(x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """The sum of a diagonal."""
-    return sum(rearrange(np.diagonal, x, offset, axis1, axis2), axis=-1)
+    x = array(x)
+    if x.ndim < 2:
+        raise ValueError(f"trace needs a matrix, or a stack of them, not shape {x.shape}.")
+    axes = one_axis(axis1, x.shape), one_axis(axis2, x.shape)
+    return sum(rearrange(np.diagonal, x, integer(offset, "offset"), *axes), axis=-1)

@@ -5,13 +5,18 @@ Each takes NumPy's `axis` (one, several, or `None` for all) and `keepdims`.
 
 import builtins
 import math
+from typing import TypeAlias
 
 import numpy as np
 
 from ..core import Array, composed, constant_op, op
-from .arguments import Axes, all_axes, array, count_along, floating, one_axis
+from . import kernels
+from .arguments import Axes, all_axes, array, axis_or_first, count_along, floating, one_axis
 from .piecewise import gate, where
 from .shape import concatenate, flip, moveaxis, reshape
+
+Counted: TypeAlias = tuple[int, ...] | None
+"""Axes as the ops get them: counted from the front, or `None` for all."""
 
 
 def _keep(reduced: Array, x: Array, axis: Axes) -> Array:
@@ -37,8 +42,8 @@ def sum(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 
 @op
-def _sum(x: Array, *, axis: Axes, keepdims: bool) -> Array:
-    return x.sum(axis=axis, keepdims=keepdims)
+def _sum(x: Array, *, axis: Counted, keepdims: bool) -> Array:
+    return kernels.total(x, axis, keepdims)
 
 
 @_sum.gradient("x")
@@ -53,8 +58,8 @@ def mean(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 
 @op
-def _mean(x: Array, *, axis: Axes, keepdims: bool) -> Array:
-    return x.mean(axis=axis, keepdims=keepdims)
+def _mean(x: Array, *, axis: Counted, keepdims: bool) -> Array:
+    return kernels.mean(x, axis, keepdims)
 
 
 @_mean.gradient("x")
@@ -82,8 +87,8 @@ def min(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 
 @op
-def _max(x: Array, *, axis: Axes, keepdims: bool) -> Array:
-    return x.max(axis=axis, keepdims=keepdims)
+def _max(x: Array, *, axis: Counted, keepdims: bool) -> Array:
+    return kernels.largest(x, axis, keepdims)
 
 
 @op
@@ -132,27 +137,51 @@ def _product_of_others(x: Array) -> Array:
     return concatenate([other_pairs * right, other_pairs * left])[:count]
 
 
-@composed
 def var(x: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
     """The variance: the squared distances from the mean, summed and divided by `n - ddof`."""
     x = floating(x)
-    # Subtract the mean first: mean(x**2) - mean(x)**2 loses all its digits when the mean is large.
-    squares = sum((x - mean(x, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
-    return squares / builtins.max(count_along(axis, x.shape) - ddof, 0)
+    return _var(x, divisor=_divisor(x, axis, ddof), **_options(x, axis, keepdims))
 
 
-@composed
 def std(x: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
     """The standard deviation. Where all elements are equal, its gradient is 0."""
     x = floating(x)
-    # The second pass removes the rounding error of the first, so equal elements give exactly 0.
-    x = x - mean(x, axis, keepdims=True)
-    x = x - mean(x, axis, keepdims=True)
-    length = _length(x, **_options(x, axis, keepdims))
-    return length / math.sqrt(builtins.max(count_along(axis, x.shape) - ddof, 0))
+    return _std(x, divisor=_divisor(x, axis, ddof), **_options(x, axis, keepdims))
 
 
-@composed
+def _divisor(x: Array, axis: Axes, ddof: float) -> float:
+    if not isinstance(ddof, int | float | np.integer | np.floating):
+        raise TypeError(f"ddof must be a number, not {ddof!r}.")
+    return builtins.max(count_along(axis, x.shape) - float(ddof), 0.0)
+
+
+def _centred(x: Array, axis: Counted) -> Array:
+    return x - kernels.mean(x, axis, keepdims=True)
+
+
+@op
+def _var(x: Array, *, axis: Counted, keepdims: bool, divisor: float) -> Array:
+    # Subtract the mean first: mean(x**2) - mean(x)**2 loses all its digits when the mean is large.
+    return kernels.total_of_squares(_centred(x, axis), axis, keepdims) / divisor
+
+
+@_var.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Counted, keepdims: bool, divisor: float) -> Array:
+    return _keep(grad * 2 / divisor, x, axis) * _centred(x, axis)
+
+
+@op
+def _std(x: Array, *, axis: Counted, keepdims: bool, divisor: float) -> Array:
+    # Centring twice removes the first mean's rounding error, so equal elements give exactly 0.
+    return np.sqrt(_var.forward(_centred(x, axis), axis=axis, keepdims=keepdims, divisor=divisor))
+
+
+@_std.gradient("x")
+def _(grad: Array, out: Array, x: Array, *, axis: Counted, keepdims: bool, divisor: float) -> Array:
+    slope = grad / (divisor * np.where(out == 0, np.inf, out))
+    return _keep(slope, x, axis) * _centred(_centred(x, axis), axis)
+
+
 def norm(
     x: Array, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
 ) -> Array:
@@ -162,23 +191,27 @@ def norm(
     (Tensor(5.), Tensor(7.))
     """
     x = floating(x)
-    axes = all_axes(axis, x.shape)
-    if ord is None or (ord, len(axes)) in [(2, 1), ("fro", 2)]:
+    if ord is None or (ord, len(all_axes(axis, x.shape))) in [(2, 1), ("fro", 2)]:
         return _length(x, **_options(x, axis, keepdims))
+    return _norm(x, ord, all_axes(axis, x.shape), keepdims)
+
+
+@composed
+def _norm(x: Array, ord: float | str, axes: tuple[int, ...], keepdims: bool) -> Array:
     if len(axes) != 1 or isinstance(ord, str) or ord < 1:
         raise ValueError(
             f"norm has no order {ord!r} over {len(axes)} axes. Over one axis it takes any order "
             'from 1 to inf, and over two it takes "fro".'
         )
     if ord == math.inf:
-        return max(abs(x), axis, keepdims=keepdims)
-    total = sum(abs(x) ** ord, axis, keepdims=keepdims)
+        return max(abs(x), axes, keepdims=keepdims)
+    total = sum(abs(x) ** ord, axes, keepdims=keepdims)
     return gate(where(total == 0, 1, total) ** (1 / ord), total != 0)
 
 
 @op
-def _length(x: Array, *, axis: Axes, keepdims: bool) -> Array:
-    return np.sqrt((x * x).sum(axis=axis, keepdims=keepdims))
+def _length(x: Array, *, axis: Counted, keepdims: bool) -> Array:
+    return np.sqrt(kernels.total_of_squares(x, axis, keepdims))
 
 
 @_length.gradient("x")
@@ -197,8 +230,8 @@ def logsumexp(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 
 @op
-def _logsumexp(x: Array, *, axis: Axes, keepdims: bool) -> Array:
-    largest = x.max(axis=axis, keepdims=True, initial=-np.inf)
+def _logsumexp(x: Array, *, axis: Counted, keepdims: bool) -> Array:
+    largest = kernels.largest(x, axis, keepdims=True) if x.size else x.sum(axis, keepdims=True)
     shift = np.where(np.isfinite(largest), largest, 0)
     with np.errstate(divide="ignore", over="ignore"):  # only where the answer is infinite
         total = np.log(np.exp(x - shift).sum(axis=axis, keepdims=keepdims))
@@ -217,7 +250,7 @@ def cumsum(x: Array, axis: int | None = None) -> Array:
     Tensor([1, 3, 6])
     """
     x = reshape(x, -1) if axis is None else array(x)
-    return _cumsum(x, axis=one_axis(axis or 0, x.shape))
+    return _cumsum(x, axis=axis_or_first(axis, x.shape))
 
 
 @op
@@ -232,12 +265,14 @@ def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
 
 def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The position of the first largest element. It has no gradient."""
-    return _argmax(array(x), axis=axis, keepdims=keepdims)
+    x = array(x)
+    return _argmax(x, axis=None if axis is None else one_axis(axis, x.shape), keepdims=keepdims)
 
 
 def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The position of the first smallest element. It has no gradient."""
-    return _argmin(array(x), axis=axis, keepdims=keepdims)
+    x = array(x)
+    return _argmin(x, axis=None if axis is None else one_axis(axis, x.shape), keepdims=keepdims)
 
 
 @constant_op

@@ -1,19 +1,15 @@
 """Ops that move elements and change none. Each one's gradient moves them back."""
 
 import itertools
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core import Array, Shape, as_array, composed, op
-from .arguments import Axes, all_axes, array, one_axis
-
-
-def _as_shape(shape: int | Iterable[int]) -> Shape:
-    return tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+from ..core import Array, Shape, as_array, op
+from . import arguments
+from .arguments import Axes, all_axes, array, axis_or_first, integer, integers, one_axis
 
 
 @op
@@ -27,18 +23,19 @@ def _(grad: Array, out: Array, x: Array) -> Array:
     return grad
 
 
-def astype(x: Array, dtype: DTypeLike) -> Array:
+def astype(x: Array, dtype: DTypeLike, *, copy: bool = True) -> Array:
     """Convert to another dtype. Gradients flow from floats to floats.
 
     >>> tg.astype(tg.Tensor([1, 2]), np.float32)
     Tensor([1., 2.], dtype=float32)
     """
-    return _astype(array(x), dtype=as_array(0, dtype).dtype)
+    x, dtype = array(x), as_array(0, dtype).dtype
+    return _astype(x, dtype=dtype) if copy or x.dtype != dtype else x
 
 
 @op
 def _astype(x: Array, *, dtype: np.dtype[Any]) -> Array:
-    return x.astype(dtype)
+    return x.astype(dtype, copy=x.flags.writeable)  # as `copy` does, share a recorded value
 
 
 @_astype.gradient("x")
@@ -52,7 +49,7 @@ def reshape(x: Array, shape: int | Iterable[int]) -> Array:
     >>> tg.reshape(tg.Tensor([1, 2, 3, 4, 5, 6]), (2, -1)).shape
     (2, 3)
     """
-    return _reshape(array(x), shape=_as_shape(shape))
+    return _reshape(array(x), shape=integers(shape, "Each size of a shape"))
 
 
 @op
@@ -77,8 +74,8 @@ def squeeze(x: Array, axis: Axes = None) -> Array:
 def expand_dims(x: Array, axis: int | Sequence[int]) -> Array:
     """Insert axes of size 1, so that they stand at `axis` in the result."""
     x = array(x)
-    shape = list(x.shape)
-    for each in sorted(all_axes(axis, x.shape, extra=np.size(axis))):
+    shape, axes = list(x.shape), integers(axis, "An axis")
+    for each in sorted(all_axes(axes, x.shape, extra=len(axes))):
         shape.insert(each, 1)
     return reshape(x, shape)
 
@@ -90,7 +87,9 @@ def transpose(x: Array, axes: Sequence[int] | None = None) -> Array:
     (3, 4, 2)
     """
     x = array(x)
-    order = tuple(reversed(range(x.ndim))) if axes is None else all_axes(list(axes), x.shape)
+    if axes is None:
+        return _transpose(x, axes=tuple(range(x.ndim - 1, -1, -1)))
+    order = all_axes(axes, x.shape)
     if len(order) != x.ndim:
         raise ValueError(f"To transpose shape {x.shape}, list all its axes, not just {axes}.")
     return _transpose(x, axes=order)
@@ -129,12 +128,17 @@ def moveaxis(x: Array, source: int | Sequence[int], destination: int | Sequence[
 
 def broadcast_to(x: Array, shape: int | Iterable[int]) -> Array:
     """Repeat `x` to fill a shape, as broadcasting does."""
-    return _broadcast_to(array(x), shape=_as_shape(shape))
+    return _broadcast_to(array(x), shape=integers(shape, "Each size of a shape"))
 
 
 @op
 def _broadcast_to(x: Array, *, shape: Shape) -> Array:
-    return np.broadcast_to(x, shape)
+    try:
+        return np.broadcast_to(x, shape)
+    except ValueError:
+        raise ValueError(
+            f"cannot stretch it to {shape}. Lined up from the right, each size must stay or be 1."
+        ) from None
 
 
 @_broadcast_to.gradient("x")
@@ -142,9 +146,15 @@ def _(grad: Array, out: Array, x: Array, *, shape: Shape) -> Array:
     return grad  # backward sums over the copies, as it does for any broadcasting
 
 
-def along(axis: int, part: slice | int) -> tuple[slice | int, ...]:
+def along(axis: int, part: slice | int | None) -> tuple[slice | int | None, ...]:
     """The index that takes `part` of one axis: `along(2, 0)` is `[:, :, 0]`."""
-    return (*[slice(None)] * axis, part)
+    return (slice(None),) * axis + (part,)
+
+
+def _parts(arrays: Iterable[Array]) -> list[Array]:
+    if parts := arguments.arrays(*arrays):
+        return parts
+    raise ValueError("There is nothing to join: the list of tensors is empty.")
 
 
 def concatenate(arrays: Iterable[Array], axis: int | None = 0) -> Array:
@@ -153,10 +163,8 @@ def concatenate(arrays: Iterable[Array], axis: int | None = 0) -> Array:
     >>> tg.concatenate([tg.Tensor([1, 2]), [3]])
     Tensor([1, 2, 3])
     """
-    parts = [array(part) if axis is not None else reshape(part, -1) for part in arrays]
-    if not parts:
-        raise ValueError("There is nothing to join: the list of tensors is empty.")
-    axis = one_axis(axis or 0, parts[0].shape)
+    parts = _parts(arrays) if axis is not None else [reshape(part, -1) for part in _parts(arrays)]
+    axis = axis_or_first(axis, parts[0].shape)
     # Worked out once here: each part's rule adding up the earlier sizes would be quadratic.
     ends = itertools.accumulate(part.shape[axis] if axis < part.ndim else 0 for part in parts)
     return _concatenate(*parts, axis=axis, ends=tuple(ends))
@@ -174,7 +182,6 @@ def _(
     return grad[along(axis, slice(ends[position - 1] if position else 0, ends[position]))]
 
 
-@composed
 def stack(arrays: Iterable[Array], axis: int = 0) -> Array:
     """Join tensors of one shape along a new axis.
 
@@ -182,11 +189,23 @@ def stack(arrays: Iterable[Array], axis: int = 0) -> Array:
     Tensor([[1, 3],
             [2, 4]])
     """
-    parts = [array(part) for part in arrays]
-    shapes = list(dict.fromkeys(part.shape for part in parts))
-    if len(shapes) > 1:
-        raise ValueError(f"stack needs tensors of one shape, but got {shapes[0]} and {shapes[1]}.")
-    return concatenate([expand_dims(part, axis) for part in parts], axis)
+    parts = _parts(arrays)
+    shape = parts[0].shape
+    for part in parts:
+        if part.shape != shape:
+            raise ValueError(f"stack needs tensors of one shape, but got {shape} and {part.shape}.")
+    return _stack(*parts, axis=one_axis(axis, shape, extra=1))
+
+
+@op
+def _stack(*parts: Array, axis: int) -> Array:
+    new_axis = along(axis, None)
+    return np.concatenate([part[new_axis] for part in parts], axis)
+
+
+@_stack.gradient("parts")
+def _(grad: Array, out: Array, *parts: Array, axis: int, position: int) -> Array:
+    return grad[along(axis, position)]
 
 
 def split(x: Array, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Array]:
@@ -197,11 +216,14 @@ def split(x: Array, indices_or_sections: int | Sequence[int], axis: int = 0) -> 
     """
     x = array(x)
     axis = one_axis(axis, x.shape)
-    size, cuts = x.shape[axis], np.asarray(indices_or_sections).tolist()
-    if not isinstance(cuts, list):
-        if cuts < 1 or size % cuts:
-            raise ValueError(f"Cannot split axis {axis} of {x.shape} into {cuts} equal sections.")
-        cuts = [section * size // cuts for section in range(1, cuts)]
+    size = x.shape[axis]
+    if np.iterable(indices_or_sections):
+        cuts = integers(indices_or_sections, "Each index to split at")
+    else:
+        count = integer(indices_or_sections, "The number of sections")
+        if count < 1 or size % count:
+            raise ValueError(f"Cannot split axis {axis} of {x.shape} into {count} equal sections.")
+        cuts = tuple(section * size // count for section in range(1, count))
     return [x[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, size])]
 
 

@@ -33,7 +33,9 @@ def from_lists(*arguments: Any) -> tuple[str, tuple[Array, ...]]:
 
 
 def _names_an_axis(axis: Any) -> bool:
-    return axis is Ellipsis or (isinstance(axis, int | np.integer) and 0 <= axis < len(LETTERS))
+    return axis is Ellipsis or (
+        isinstance(axis, int | np.integer) and 0 <= int(axis) < len(LETTERS)
+    )
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,0 +1,78 @@
+"""The fast paths, which the small samples of the table never reach, give NumPy's results."""
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu.core import topological_order
+
+from . import references
+from .comparing import assert_same, leaves
+
+generator = np.random.default_rng(0)
+each_float = pytest.mark.parametrize("dtype", [np.float64, np.float32])
+
+
+@each_float
+@pytest.mark.parametrize("name", ["sum", "mean", "max", "var", "std"])
+@pytest.mark.parametrize("shape", [(4, 32, 64), (700, 2, 3), (1, 3, 2053)])
+def test_large_reductions_are_numpys(name, shape, dtype):
+    block = generator.uniform(1, 2, shape).astype(dtype)
+    gap = block.copy()
+    gap.flat[77] = np.nan
+    for x in (block, block.T, gap):
+        for axis in (None, -1, 0, (2, 1), (0, 2), (0, 1, 2), ()):
+            for keepdims in (False, True):
+                actual = getattr(tg, name)(tg.Tensor(x), axis, keepdims=keepdims)
+                assert_same(actual, getattr(np, name)(x, axis, keepdims=keepdims))
+
+
+def test_long_float32_sums_keep_their_digits():
+    x = np.full(2**22, 0.1, np.float32)
+    assert_same(tg.sum(x), np.float32(0.1 * 2**22))
+    assert_same(tg.norm(x), np.float32(0.1 * 2**11))
+
+
+@each_float
+@pytest.mark.parametrize("exponent", [3, 4.0, 8, -2, -3, 9])
+def test_whole_powers_are_numpys(exponent, dtype):
+    x = np.array([-1.5, -0.0, 0.0, 0.3, np.inf, -np.inf, np.nan], dtype)
+    with np.errstate(divide="ignore"):
+        assert_same(tg.power(x, exponent), np.power(x, exponent))
+
+
+@pytest.mark.parametrize("slope", [0.0, 0.1, 1.0, 2.0, -1.0])
+def test_large_rectifiers_keep_nan_and_infinity(slope):
+    x = np.resize(np.array([-2, 0, 3, np.nan, np.inf], np.float32), 5000)
+    assert_same(tg.relu(x), np.maximum(x, 0))
+    assert_same(tg.leaky_relu(x, slope), np.where(x < 0, slope * np.minimum(x, 0), x))
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_large_cross_entropy_is_the_textbooks(axis):
+    logits = generator.normal(size=(20, 21, 22))
+    labels = generator.integers(20, size=logits.sum(axis).shape, dtype=np.uint8)
+    (z,) = leaves([logits])
+    losses = tg.cross_entropy(z, labels, axis, "none")
+    losses.sum().backward()
+    assert_same(losses, references.cross_entropy(logits, labels, axis, "none"))
+    right = references.one_hot(labels, logits.shape[axis], axis)
+    assert_same(z.grad, references.softmax(logits, axis) - right)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(tg.sigmoid, tg.relu, tg.leaky_relu, tg.softplus, tg.silu, tg.gelu),
+        *(tg.mean, tg.var, tg.std, tg.norm, tg.logsumexp, lambda x: x**3),
+        *(lambda x: tg.softmax(x, 1), lambda x: tg.log_softmax(x, 1)),
+        *(lambda x: tg.cross_entropy(x, np.arange(64)), lambda x: tg.cross_entropy(x, x, 1)),
+        *(lambda x: tg.mse_loss(x, x * x), lambda x: tg.binary_cross_entropy_with_logits(x, x)),
+    ],
+)
+def test_a_composite_forward_pass_also_runs_on_tensors(f):
+    out = f(*leaves([generator.uniform(size=(64, 64))]))
+    for node in topological_order(out.node):
+        if node.op is not None:
+            again = node.op.forward(*map(tg.Tensor.read_tensor, node.inputs), **node.options)
+            assert_same(again, node.value)
