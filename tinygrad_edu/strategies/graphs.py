@@ -196,8 +196,8 @@ class Blanks(dict[str, Any]):
     def front_axis(self) -> int:
         return self.axis() % len(self.shape)
 
-    def per_column(self) -> str:
-        return self._shaped(self.shape[-1:])
+    def scale_and_shift(self) -> str:
+        return f"{self._shaped(self.shape[-1:])}, {self._shaped(self.shape[-1:])}"
 
     def axes(self) -> str:
         axis = self._one_of(self["axis"], None, (0, -1) if len(self.shape) > 1 else (0,))

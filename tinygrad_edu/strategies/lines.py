@@ -43,8 +43,9 @@ FAMILIES = {
     ],
     "normalizing": [
         "tg.ops.normalizing.center({v}, axes=({front_axis},))",
-        "tg.ops.normalizing.mean_square({v}, axes=({front_axis},))",
-        "tg.ops.normalizing.rescale({v}, {per_column}, {same})",
+        "tg.ops.normalizing.average({v}, {same}, axes=({front_axis},))",
+        "tg.ops.normalizing.batch_norm({rows}, {scale_and_shift}, axes=(0,), eps=0.5)",
+        "tg.ops.normalizing.layer_norm({rows}, {scale_and_shift}, axes=(1,), eps=0.5)",
     ],
     "shape": [
         "{x}.T", "{x}.reshape({reshaped})", "tg.swapaxes({v}, 0, {axis})",
