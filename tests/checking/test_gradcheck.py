@@ -99,3 +99,8 @@ def test_a_slope_of_zero_that_rounding_blurs_is_right(seed):
 
 def test_a_true_slope_too_small_to_see_is_not_called_right():
     assert statuses(tg.gradcheck(tg.tanh, 18.0, raises=False)) == {"unchecked"}
+
+
+def test_a_wrong_rule_of_copy_is_not_blamed_on_another_op(monkeypatch):
+    monkeypatch.setitem(shape.copy.rules, "x", lambda grad, out, x: grad * 1.01)
+    assert culprit(lambda x: tg.tanh(x).copy(), np.array([0.5, 1.0])) == "copy"

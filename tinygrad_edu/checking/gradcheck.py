@@ -79,7 +79,7 @@ def _varying(f: Callable[..., Any], arguments: Sequence[Any], position: int) -> 
 
     def function(x: Tensor) -> Tensor:
         fixed = [each.detach() if isinstance(each, Tensor) else each for each in arguments]
-        return _as_one_tensor(f(*_replaced(fixed, position, x.copy())))
+        return _as_one_tensor(f(*_replaced(fixed, position, x)))
 
     return function
 
@@ -162,9 +162,12 @@ def _worst_of_each(
 def _check_whole(
     f: Callable[..., Any], arguments: Sequence[Any], order: int, rng: np.random.Generator
 ) -> Iterator[tuple[str, Outcome]]:
+    def on_copies(*given: Any) -> Any:  # so that f may write to its arguments
+        return f(*[each.copy() if isinstance(each, Tensor) else each for each in given])
+
     for position in _variables(arguments):
         name = arguments[position].name or f"input {position}"
-        yield f"f ({name})", _check(f, arguments, position, order, _judge_whole, rng)
+        yield f"f ({name})", _check(on_copies, arguments, position, order, _judge_whole, rng)
 
 
 @np.errstate(all="ignore")
