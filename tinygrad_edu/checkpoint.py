@@ -14,7 +14,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from .core import Array, Node, as_array, value_of
+from .core import Array, as_array, value_of
 from .tensor import Tensor
 
 FORMAT_VERSION = 1
@@ -58,7 +58,7 @@ def load(path: str | os.PathLike[str]) -> dict[str, Tensor]:
         ) from None
     if label is not None:
         _verify(label, arrays, path)
-    return {name: Tensor.from_node(Node(array)) for name, array in arrays.items()}
+    return {name: Tensor(array) for name, array in arrays.items()}
 
 
 def _storable(name: str, value: Array) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .core import Array, as_array, value_of
@@ -21,7 +22,8 @@ def fitting(
         if key not in own:
             problems.append(f"{key} is unexpected")
             continue
-        value = as_array(value_of(given), own[key].dtype)
+        # `asarray` first: PyTorch's tensors warn when NumPy asks them for a copy.
+        value = as_array(np.asarray(value_of(given)), own[key].dtype)
         if value.shape != own[key].shape:
             problems.append(f"{key} has shape {value.shape}, but needs {own[key].shape}")
         values[key] = value

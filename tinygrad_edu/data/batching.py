@@ -22,7 +22,7 @@ def batches(*arrays: Array, size: int, shuffle: bool = True) -> Iterator[tuple[A
     shapes = [x.shape for x in columns]
     if len({shape[:1] for shape in shapes}) != 1 or () in shapes:
         raise ValueError(
-            f"batches needs arrays with equally many examples, one per row, but got shapes {shapes}."
+            f"batches needs arrays with equally many examples, one per row, not shapes {shapes}."
         )
     count = shapes[0][0]
     order = generator().permutation(count) if shuffle else np.arange(count)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core import Array, Shape, constant_op, no_grad
-from ..ops.arguments import count_along, floating
-from ..ops.normalizing import center, mean_square, rescale
+from ..ops.arguments import floating
+from ..ops.normalizing import average, batch_norm, center, layer_norm, per_channel
 from ..tensor import Tensor
 from .module import Module
 from .parameter import Parameter, require_sizes
@@ -46,40 +46,38 @@ class _BatchNorm(Module):
             raise ValueError(
                 f"{name} takes shape {self.layout} with C = {self.num_features}, not {x.shape}."
             )
-        axes, per_channel = (0, *range(2, x.ndim)), (-1, *[1] * (x.ndim - 2))
-        if self.training or not self.track_running_stats:
-            if count_along(axes, x.shape) < 2:
-                raise ValueError(
-                    f"{name} needs more than one value per channel to train, but got shape "
-                    f"{x.shape}. Use a larger batch or, to predict, call model.eval() first."
-                )
-            centered = center(x, axes=axes)
-            variance = mean_square(centered, axes=axes)
-            if self.track_running_stats:
-                self._track(x, variance, axes)
-        else:
-            centered = x - self.running_mean.reshape(per_channel)
-            variance = self.running_var.reshape(per_channel)
-        scale = (variance + self.eps) ** -0.5
-        if self.weight is None or self.bias is None:
-            return rescale(centered, scale)
-        scale = scale * self.weight.reshape(per_channel)
-        return rescale(centered, scale, self.bias.reshape(per_channel))
+        weight, bias = _affine(self, (self.num_features,), x)
+        if self.track_running_stats and not self.training:
+            scale = weight / (self.running_var + self.eps) ** 0.5
+            centered = x - per_channel(self.running_mean, x)
+            return centered * per_channel(scale, x) + per_channel(bias, x)
+        if x.size < 2 * self.num_features:
+            raise ValueError(
+                f"{name} needs more than one value per channel to train, but got shape "
+                f"{x.shape}. Use a larger batch or, to predict, call model.eval() first."
+            )
+        axes = (0, *range(2, x.ndim))
+        centered = center(x, axes=axes)
+        if self.track_running_stats:
+            self._track(x, centered, axes)
+        return batch_norm(centered, weight, bias, axes=axes, eps=self.eps)
 
-    def _track(self, x: Array, variance: Array, axes: Shape) -> None:
+    def _track(self, x: Array, centered: Array, axes: Shape) -> None:
         """Move the running statistics, which `eval` mode uses, towards those of this batch."""
-        count = count_along(axes, x.shape)
+        count, mean, var = x.size // self.num_features, self.running_mean, self.running_var
         with no_grad():
             self.num_batches_tracked += 1
             share = 1 / self.num_batches_tracked if self.momentum is None else self.momentum
-            unbiased = variance * (count / (count - 1))
-            for running, new in (self.running_mean, x.mean(axes)), (self.running_var, unbiased):
-                running.change_unrecorded(_blend(running, new, share).node)
+            mean.change_unrecorded(_blend(mean, share, 1, x, axes=axes).node)
+            unbias = count / (count - 1)  # a batch varies less about its own mean than the true one
+            var.change_unrecorded(_blend(var, share, unbias, centered, centered, axes=axes).node)
 
 
 @constant_op
-def _blend(old: Array, new: Array, share: Array) -> Array:
-    return ((1 - share) * old + share * new.reshape(old.shape)).astype(old.dtype)
+def _blend(old: Array, share: Array, scale: float, *factors: Array, axes: Shape) -> Array:
+    """Move `old`, by `share` of the way, to `scale` times the mean of the factors' product."""
+    new = average.forward(*factors, axes=axes).reshape(-1)
+    return ((1 - share) * old + share * scale * new).astype(old.dtype, copy=False)
 
 
 class BatchNorm1d(_BatchNorm):
@@ -128,10 +126,13 @@ class LayerNorm(Module):
         if x.shape[-len(shape) :] != shape:
             raise ValueError(f"LayerNorm takes a shape that ends in {shape}, not {x.shape}.")
         axes = tuple(range(x.ndim - len(shape), x.ndim))
-        centered = center(x, axes=axes)
-        normal = rescale(centered, (mean_square(centered, axes=axes) + self.eps) ** -0.5)
-        learned = [each for each in (self.weight, self.bias) if each is not None]
-        return rescale(normal, *learned) if learned else normal
+        return layer_norm(center(x, axes=axes), *_affine(self, shape, x), axes=axes, eps=self.eps)
+
+
+def _affine(layer: _BatchNorm | LayerNorm, shape: Shape, x: Array) -> tuple[Array, Array]:
+    """The layer's weight and bias, or values that change nothing where it has none."""
+    weight = np.ones(shape, x.dtype) if layer.weight is None else layer.weight
+    return weight, np.zeros(shape, x.dtype) if layer.bias is None else layer.bias
 
 
 def _checked(eps: float) -> float:

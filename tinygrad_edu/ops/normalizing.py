@@ -1,7 +1,10 @@
-"""The steps of batch norm and layer norm: centre, measure the spread, scale and shift.
+"""The two steps of batch norm and layer norm: `center`, then divide by the spread.
 
-Each could be written with `mean`, `*` and `+`. As ops of their own they pass over the data less.
+Both could be written with `mean`, `*` and `+`. As ops of their own they copy the data less often.
 """
+
+import functools
+import string
 
 import numpy as np
 
@@ -9,25 +12,36 @@ from ..core import Array, Shape, op
 from .arguments import count_along
 
 
-def _summed(axes: Shape, *factors: Array) -> Array:
-    """The product of same-shaped arrays, summed over `axes`, which are kept with size 1."""
-    shape = factors[0].shape
-    every = list(range(len(shape)))
-    arguments = [each for factor in factors for each in (factor, every)]
-    wide = np.result_type(*factors, np.float32)  # a sum of many float16 would overflow
-    total = np.einsum(*arguments, [axis for axis in every if axis not in axes], dtype=wide)
-    return total.reshape([1 if axis in axes else size for axis, size in enumerate(shape)])
+@op
+def average(*factors: Array, axes: Shape) -> Array:
+    """The mean over `axes`, which are kept, of one array or of the product of two of one shape."""
+    subscripts, kept_shape, count = _plan(factors[0].shape, axes, len(factors))
+    if factors[0].dtype == np.float16:  # a sum of many would overflow
+        mean = average(factors[0].astype(np.float32), *factors[1:], axes=axes)
+        return mean.astype(np.result_type(*factors))
+    return np.einsum(subscripts, *factors).reshape(kept_shape) / count
 
 
-def _averaged(axes: Shape, *factors: Array) -> Array:
-    mean = _summed(axes, *factors) / count_along(axes, factors[0].shape)
-    return mean.astype(factors[0].dtype, copy=False)
+@functools.lru_cache(maxsize=256)
+def _plan(shape: Shape, axes: Shape, factors: int) -> tuple[str, Shape, int]:
+    letters = string.ascii_letters[: len(shape)]
+    kept = "".join(letter for axis, letter in enumerate(letters) if axis not in axes)
+    kept_shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return f"{','.join([letters] * factors)}->{kept}", kept_shape, count_along(axes, shape)
+
+
+@average.gradient("factors")
+def _(grad: Array, out: Array, *factors: Array, axes: Shape, position: int) -> Array:
+    share = grad / count_along(axes, factors[0].shape)
+    if len(factors) == 1:
+        return np.broadcast_to(share, factors[0].shape)
+    return share * factors[1 - position]
 
 
 @op
 def center(x: Array, *, axes: Shape) -> Array:
     """`x`, less its mean over `axes`."""
-    return x - _averaged(axes, x)
+    return x - average.forward(x, axes=axes)
 
 
 @center.gradient("x")
@@ -35,53 +49,82 @@ def _(grad: Array, out: Array, x: Array, *, axes: Shape) -> Array:
     return center(grad, axes=axes)
 
 
-@op
-def mean_square(x: Array, *, axes: Shape) -> Array:
-    """The mean of `x**2` over `axes`, which are kept. For a centred `x` it is the variance."""
-    return _averaged(axes, x, x)
+def _inverse_spread(x: Array, axes: Shape, eps: float) -> Array:
+    """One over the standard deviation of a centred `x`."""
+    return (average(x, x, axes=axes) + eps) ** -0.5
 
 
-@mean_square.gradient("x")
-def _(grad: Array, out: Array, x: Array, *, axes: Shape) -> Array:
-    return x * (grad * (2 / count_along(axes, x.shape)))
+def _back_through_spread(grad: Array, x: Array, axes: Shape, eps: float, weight: Array) -> Array:
+    """The gradient at `x` of `weight * x / spread`. Growth along `x` itself is divided out."""
+    inverse = _inverse_spread(x, axes, eps)
+    share = x * (average(grad, x, axes=axes) * -(inverse * inverse))
+    share += grad
+    share *= inverse * weight
+    return share
 
 
-@op
-def sum_product(a: Array, b: Array, *, axes: Shape) -> Array:
-    """The sum of `a * b` over `axes`, which are kept. The two have the same shape."""
-    return _summed(axes, a, b)
-
-
-@sum_product.gradient("a")
-def _(grad: Array, out: Array, a: Array, b: Array, *, axes: Shape) -> Array:
-    return grad * b
-
-
-@sum_product.gradient("b")
-def _(grad: Array, out: Array, a: Array, b: Array, *, axes: Shape) -> Array:
-    return grad * a
+def per_channel(values: Array, x: Array) -> Array:
+    """Shape one value per channel so that it broadcasts along axis 1 of `x`."""
+    return values.reshape(-1, *[1] * (x.ndim - 2))
 
 
 @op
-def rescale(x: Array, scale: Array, *shift: Array) -> Array:
-    """`x * scale`, plus a shift if there is one. Both broadcast to the shape of `x`."""
-    out = x * scale
-    for each in shift:
-        out += each
+def batch_norm(x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float) -> Array:
+    """`x / spread * weight + bias` for a centred `x`. `axes` are all but the channels' axis, 1."""
+    out = x * (_inverse_spread(x, axes, eps) * per_channel(weight, x))
+    out += per_channel(bias, x)
     return out
 
 
-@rescale.gradient("x")
-def _(grad: Array, out: Array, x: Array, scale: Array, *shift: Array) -> Array:
-    return grad * scale
+@batch_norm.gradient("x")
+def _(
+    grad: Array, out: Array, x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float
+) -> Array:
+    return _back_through_spread(grad, x, axes, eps, per_channel(weight, x))
 
 
-@rescale.gradient("scale")
-def _(grad: Array, out: Array, x: Array, scale: Array, *shift: Array) -> Array:
-    padded = (1,) * (x.ndim - scale.ndim) + scale.shape
-    return sum_product(grad, x, axes=tuple([axis for axis, n in enumerate(padded) if n == 1]))
+@batch_norm.gradient("weight")
+def _(
+    grad: Array, out: Array, x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float
+) -> Array:
+    mean = average(grad, x, axes=axes) * _inverse_spread(x, axes, eps)
+    return mean.reshape(-1) * (x.size // weight.size)
 
 
-@rescale.gradient("shift")
-def _(grad: Array, out: Array, x: Array, scale: Array, *shift: Array, position: int) -> Array:
+@batch_norm.gradient("bias")
+def _(
+    grad: Array, out: Array, x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float
+) -> Array:
+    return average(grad, axes=axes).reshape(-1) * (x.size // bias.size)
+
+
+@op
+def layer_norm(x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float) -> Array:
+    """`x / spread * weight + bias` for a centred `x`. `axes` are the last, and the weight's."""
+    out = x * weight
+    out *= _inverse_spread(x, axes, eps)
+    out += bias
+    return out
+
+
+@layer_norm.gradient("x")
+def _(
+    grad: Array, out: Array, x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float
+) -> Array:
+    return _back_through_spread(grad * weight, x, axes, eps, 1)
+
+
+@layer_norm.gradient("weight")
+def _(
+    grad: Array, out: Array, x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float
+) -> Array:
+    # One product divides each example by its spread, and adds up the examples.
+    examples = (grad * x).reshape(-1, weight.size)
+    return (_inverse_spread(x, axes, eps).reshape(-1) @ examples).reshape(weight.shape)
+
+
+@layer_norm.gradient("bias")
+def _(
+    grad: Array, out: Array, x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float
+) -> Array:
     return grad

@@ -1,0 +1,152 @@
+import copy
+import gc
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor, nn
+from tinygrad_edu.core import mode
+
+
+class Nested(nn.Module):
+    def __init__(self):
+        self.scale = Tensor(2.0, requires_grad=True)
+        self.offset = Tensor(1.0)
+        self.layers = [nn.Linear(2, 2, bias=False), {"drop": nn.Dropout(), "w": nn.Parameter([1])}]
+        self.again = self.layers[0]
+        self.again.model = self
+
+    def forward(self, x):
+        self.kept = self.again(x) * self.scale + self.offset
+        return self.kept
+
+
+def test_a_module_finds_each_parameter_once_in_attributes_lists_and_dicts():
+    assert list(dict(Nested().named_parameters())) == ["scale", "layers.1.w", "layers.0.weight"]
+
+
+@pytest.mark.parametrize("run", [lambda f: f, tg.no_grad()])
+def test_the_state_has_buffers_and_shared_names_but_no_kept_result(run):
+    model = Nested()
+    run(model)(np.ones((1, 2)))
+    names = ["scale", "offset", "layers.1.w", "layers.0.weight", "again.weight"]
+    assert list(model.state_dict()) == names
+
+
+def test_a_registered_buffer_is_saved_after_it_is_replaced():
+    model = nn.Module()
+    model.register_buffer("total", np.zeros(2))
+    model.total = model.total + 1
+    assert model.state_dict()["total"].tolist() == [1, 1]
+    assert list(model.parameters()) == []
+
+
+def test_a_frozen_parameter_is_still_a_parameter():
+    layer = nn.Linear(2, 1)
+    layer.weight.requires_grad = False
+    layer(np.ones((1, 2))).backward()
+    assert [p.grad is None for p in layer.parameters()] == [True, False]
+    layer.zero_grad()
+    assert layer.bias.grad is None
+
+
+def test_eval_and_train_reach_every_layer():
+    model = Nested()
+    assert not any(module.training for module in model.eval().modules())
+    assert model.train().layers[1]["drop"].training
+
+
+def test_results_and_gradients_of_a_parameter_are_plain_tensors():
+    w = nn.Parameter([1.0])
+    (w * w).backward()
+    assert {type(each) for each in (w * 2, 2 * w, np.exp(w), w[0], w.grad)} == {Tensor}
+
+
+def test_a_model_prints_its_layers_and_its_count():
+    model = nn.Sequential(nn.Linear(784, 10), nn.Sequential(nn.ReLU(), nn.Dropout(0.1)))
+    assert str(model).splitlines() == [
+        "Sequential(",
+        "  (0): Linear(in_features=784, out_features=10, bias=True)",
+        "  (1): Sequential(",
+        "    (0): ReLU()",
+        "    (1): Dropout(p=0.1)",
+        "  )",
+        ")",
+        "7,850 parameters",
+    ]
+    assert str(Nested()).endswith("\n6 parameters")
+
+
+def test_ops_know_the_modules_that_ran_them_and_an_error_leaves_no_scope():
+    model = nn.Sequential(nn.Linear(2, 2))
+    scope = model(np.ones((1, 2))).node.scope
+    assert (scope.label, scope.module(), scope.parent.module()) == ("Linear", model[0], model)
+    with pytest.raises(ValueError, match="rows of 2 features"):
+        model(np.ones((1, 3)))
+    assert mode.scope is None
+
+
+def test_a_state_dict_that_does_not_fit_names_every_fault_and_changes_nothing():
+    model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1))
+    before = model.state_dict()
+    bad = {"0.weight": np.zeros((2, 2)), "0.bias": np.zeros(3), "1.weight": [[0, 0]], "extra": 1}
+    with pytest.raises(ValueError, match="nothing was loaded") as raised:
+        model.load_state_dict(bad)
+    for fault in "1.bias is missing", "extra is unexpected", "0.bias has shape (3,)":
+        assert fault in str(raised.value)
+    assert all(np.array_equal(before[name], now) for name, now in model.state_dict().items())
+
+
+def test_a_state_dict_is_a_snapshot_and_loads_into_the_same_parameters():
+    layer = nn.Linear(2, 1)
+    weight, best = layer.weight, layer.state_dict()
+    first = weight.tolist()
+    weight.data += 1
+    layer.load_state_dict({name: value.astype(np.float64) for name, value in best.items()})
+    assert layer.weight is weight
+    assert (weight.tolist(), weight.dtype, weight.requires_grad) == (first, np.float32, True)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+def test_a_copied_model_has_its_own_parameters(clone):
+    model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2), nn.ReLU())
+    twin = clone(model)
+    twin(np.eye(2)).sum().backward()
+    assert list(twin.state_dict()) == list(model.state_dict())
+    assert isinstance(twin[0].weight, nn.Parameter)
+    assert twin[0].weight.grad is not None
+    assert model[0].weight.grad is None
+
+
+def test_sequential_can_be_sliced_changed_and_extended():
+    model = nn.Sequential(nn.ReLU(), nn.Tanh()).append(nn.Sigmoid())
+    model[1] = nn.Identity()
+    assert (len(model), model[:2](Tensor([-1.0, 3.0])).tolist()) == (3, [0, 3])
+
+
+def test_memory_is_flat_over_a_thousand_steps_even_with_the_collector_off():
+    tg.seed(0)
+    model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 2))
+    optimizer = tg.optim.Adam(model.parameters())
+    x, y = np.eye(4, dtype=np.float32), np.array([0, 1, 0, 1])
+
+    def memory_after(steps):
+        for _ in range(steps):
+            optimizer.zero_grad()
+            tg.cross_entropy(model(x), y).backward()
+            optimizer.step()
+        assert gc.collect() == 0  # no cycles; this also empties Python's stock of freed tuples
+        return tracemalloc.get_traced_memory()[0]
+
+    gc.collect()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        early, late = memory_after(20), memory_after(1000)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert late - early < 8000  # less than one pointer for each step
