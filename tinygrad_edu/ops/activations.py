@@ -11,14 +11,13 @@ from .piecewise import gate
 
 
 @op
-@np.errstate(over="ignore")  # exp(800) is inf, and 1 / inf is the right answer
 def sigmoid(x: Array) -> Array:
     """Squash each number into (0, 1).
 
     >>> tg.sigmoid(tg.Tensor([-800.0, 0.0, 800.0]))
     Tensor([0. , 0.5, 1. ])
     """
-    return 1.0 / (np.exp(-floating(x)) + 1.0)
+    return kernels.logistic(floating(x))  # 1 / (1 + np.exp(-x))
 
 
 @sigmoid.gradient("x")
@@ -86,7 +85,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 @op
 def silu(x: Array) -> Array:
     """`x * sigmoid(x)`, also called swish."""
-    return sigmoid.forward(x) * x
+    return kernels.logistic(floating(x)) * x
 
 
 @silu.gradient("x")

@@ -29,6 +29,8 @@ def arrays(*operands: Array) -> list[Array]:
 
 def floating(x: Array) -> Array:
     """Make floats of integers, which wrap around: in uint8, 10 - 200 is 66."""
+    if type(x) is np.ndarray and x.dtype.kind == "f":
+        return x
     x = array(x)
     return x if x.dtype.kind == "f" else x.astype(np.float64)
 

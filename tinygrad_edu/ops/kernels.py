@@ -66,6 +66,20 @@ def largest(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> A
     return _as_result(rows[np.arange(len(rows)), rows.argmax(1)], x, axes, keepdims)
 
 
+_ONE = np.ones((), np.float32)  # NumPy converts a Python 1.0 on each call, but not this
+
+
+@np.errstate(over="ignore")  # exp(800) is inf, and 1 / inf is the right answer
+def logistic(x: Array) -> Array:
+    """`1 / (1 + np.exp(-x))`, in one array."""
+    if type(x) is not np.ndarray or x.ndim == 0:
+        return 1.0 / (np.exp(-x) + 1.0)
+    result = -x
+    np.exp(result, result)
+    np.add(result, _ONE, result)
+    return np.divide(_ONE, result, result)
+
+
 def at_least(x: Array, low: float) -> Array:
     """`np.maximum(x, low)`, which has no vector code for a single number."""
     return x.clip(low, np.inf) if _is_large(x) else np.maximum(x, low)
