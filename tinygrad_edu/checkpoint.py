@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from .core import Array, as_array, value_of
@@ -37,11 +35,15 @@ def save(state_dict: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
         )
     arrays = {name: _storable(name, value) for name, value in state_dict.items()}
     label = json.dumps({"format_version": FORMAT_VERSION, "crc32": _checksum(arrays)})
+    import safetensors.numpy  # not at the top, so that importing tinygrad_edu stays quick
+
     _replace(Path(path).expanduser().resolve(), safetensors.numpy.save(arrays, {_OUR_KEY: label}))
 
 
 def load(path: str | os.PathLike[str]) -> dict[str, Tensor]:
     """Read a safetensors file, ours or PyTorch's, as a dict of names to tensors."""
+    import safetensors
+
     path = Path(path).expanduser()
     path.open("rb").close()  # Python's errors name the file and the cause
     try:

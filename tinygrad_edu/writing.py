@@ -21,7 +21,6 @@ from .core import (
     mode,
     op,
     setting,
-    snapshot,
     value_of,
 )
 from .naming import is_part_of
@@ -111,7 +110,7 @@ class WritableTensor(BaseTensor):
             )
         if isinstance(values, BaseTensor) and values.is_being_recorded:
             self._require_fit(self.shape, values.dtype)
-        self._update(setitem, values, index=snapshot(as_index(index)))
+        self._update(setitem, values, index=as_index(index))
 
     def _is_temporary(self) -> bool:
         """Whether this tensor was made by part of the expression now running, and has no name."""

@@ -3,6 +3,7 @@
 A step does forward, backward and the update, and returns the loss as a Python float.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 import jax
@@ -12,39 +13,43 @@ import torch
 import tinygrad_edu as tg
 
 
-def with_tinygrad_edu(workload):
-    batch = [tg.Tensor(array) for array in workload.batch]
-    parameters = {k: tg.Tensor(v, requires_grad=True) for k, v in workload.parameters.items()}
+def eager(library, tensor, optim):
+    """A step with an optimiser, and one with the update written out. Both sides run this code."""
 
-    def step():
-        loss = workload.cost(tg, *batch, **parameters)
-        loss.backward()
-        with tg.no_grad():
-            for parameter in parameters.values():
-                parameter -= workload.rate * parameter.grad
-                parameter.zero_grad()
-        return loss.item()
+    def build(workload, by_hand):
+        batch = [tensor(array) for array in workload.batch]
+        parameters = {k: tensor(v, requires_grad=True) for k, v in workload.parameters.items()}
+        optimizer = optim.SGD(parameters.values(), lr=workload.rate)
 
-    return step
+        def step():
+            optimizer.zero_grad()
+            loss = workload.cost(library, *batch, **parameters)
+            loss.backward()
+            optimizer.step()
+            return loss.item()
+
+        def step_by_hand():
+            loss = workload.cost(library, *batch, **parameters)
+            loss.backward()
+            with library.no_grad():
+                for parameter in parameters.values():
+                    parameter -= workload.rate * parameter.grad
+                    parameter.grad = None
+            return loss.item()
+
+        return step_by_hand if by_hand else step
+
+    return partial(build, by_hand=False), partial(build, by_hand=True)
 
 
-def with_pytorch(workload):
-    library = SimpleNamespace(
+ours, ours_by_hand = eager(tg, tg.Tensor, tg.optim)
+pytorch, pytorch_by_hand = eager(
+    SimpleNamespace(
         **vars(torch) | {"binary_cross_entropy": torch.nn.functional.binary_cross_entropy}
-    )
-    batch = [torch.tensor(array) for array in workload.batch]
-    parameters = {k: torch.tensor(v, requires_grad=True) for k, v in workload.parameters.items()}
-
-    def step():
-        loss = workload.cost(library, *batch, **parameters)
-        loss.backward()
-        with torch.no_grad():
-            for parameter in parameters.values():
-                parameter -= workload.rate * parameter.grad
-                parameter.grad = None
-        return loss.item()
-
-    return step
+    ),
+    torch.tensor,
+    torch.optim,
+)
 
 
 def with_jax(workload):
@@ -81,8 +86,10 @@ def with_numpy(workload):
 
 
 FRAMEWORKS = {
-    "tinygrad-edu": with_tinygrad_edu,
-    "PyTorch": with_pytorch,
+    "tinygrad-edu": ours,
+    "PyTorch": pytorch,
+    "ours, W -= …": ours_by_hand,
+    "torch, W -= …": pytorch_by_hand,
     "JAX (jit)": with_jax,
     "NumPy by hand": with_numpy,
 }

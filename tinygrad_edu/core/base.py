@@ -148,12 +148,12 @@ class BaseTensor:
     def as_gradient(self, gradient: Array) -> Array:
         """Check that `gradient` has this tensor's shape, and give it this tensor's dtype."""
         if not isinstance(gradient, BaseTensor):
-            gradient = as_array(gradient)
+            gradient = as_array(gradient, self.dtype)
         if gradient.shape != self.shape:
             raise ValueError(
                 f"A gradient has the shape of its tensor, {self.shape}, not {gradient.shape}."
             )
-        return gradient.astype(self.dtype)
+        return gradient if gradient.dtype == self.dtype else gradient.astype(self.dtype)
 
 
 def _refuse_if_replaced(leaf: Node, got_gradient_at: int, root: Node) -> None:

@@ -45,7 +45,8 @@ class Op:
         """Return a Tensor if any operand is one, and a plain NumPy result otherwise."""
         for operand in operands:
             if isinstance(operand, BaseTensor):
-                return self.record(operand, operands, options and self._own_options(options))
+                own_options = options if self.builtin else self._own_options(options)
+                return self.record(operand, operands, own_options)
         return self.forward(*map(as_operand, operands), **options)
 
     def record(self, tensor: T, operands: tuple[Any, ...], options: dict[str, Any]) -> T:
@@ -126,10 +127,11 @@ class Op:
             raise TypeError(f"A gradient rule of {self.name} takes ({', '.join(wanted)}).")
 
     def _own_options(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Copy the options of a user's op. Our own ops are given none that could change."""
         for name in self.operand_names:
             if name in options:
                 raise TypeError(f"Pass {name} to {self.name} by position: keywords are options.")
-        return {name: snapshot(option) for name, option in options.items()}
+        return {name: _snapshot(option) for name, option in options.items()}
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -169,14 +171,14 @@ def value_of(data: Any) -> Any:
     return data.node.value if isinstance(data, BaseTensor) else data
 
 
-def snapshot(option: Any) -> Any:
+def _snapshot(option: Any) -> Any:
     """Copy the parts of an option that could change later, such as an array of indices."""
     if isinstance(option, (np.ndarray, BaseTensor)):
         return np.array(option)
     if type(option) in (tuple, list):
-        return type(option)(map(snapshot, option))
+        return type(option)(map(_snapshot, option))
     if type(option) is dict:
-        return {key: snapshot(item) for key, item in option.items()}
+        return {key: _snapshot(item) for key, item in option.items()}
     return option
 
 

@@ -32,7 +32,7 @@ def _as_part(part: Any) -> Any:
     if isinstance(part, np.integer):
         return int(part)
     try:
-        indices = np.asarray(value_of(part))
+        indices = np.array(value_of(part))  # a copy, which nobody can change before backward
     except ValueError:
         raise IndexError("The index is ragged: its lists do not all have one length.") from None
     if indices.size == 0 and not isinstance(part, np.ndarray | BaseTensor):
