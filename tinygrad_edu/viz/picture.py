@@ -14,6 +14,20 @@ PNG_DPI = 144
 PNG_INCHES = 56  # a longer side is scaled down to this, or the bitmap could take gigabytes
 
 
+def render(source: str, format: str) -> bytes:
+    """Lay out a graph that is written in DOT, and return it in one of Graphviz's formats.
+
+    >>> render("digraph { a -> b }", "pdf")[:4]
+    b'%PDF'
+    """
+    import pygraphviz  # its wheel holds Graphviz, so no `dot` program is needed
+
+    graph = pygraphviz.AGraph(string=source)
+    if format == "png":
+        graph.graph_attr.update(dpi=PNG_DPI, size=PNG_INCHES)
+    return bytes(graph.draw(format=format, prog="dot"))
+
+
 @dataclass(frozen=True, repr=False)
 class Picture:
     """A drawn graph. It shows itself in a notebook, and `source` is its DOT.
@@ -38,18 +52,11 @@ class Picture:
             raise ValueError(f"{problem}: the name must end in one of {', '.join(SUFFIXES)}.")
         if not file.parent.is_dir():
             raise FileNotFoundError(f"{problem}: there is no folder '{file.parent}'.")
-        file.write_bytes(self.source.encode() if suffix == ".dot" else self._render(suffix[1:]))
-
-    def _render(self, file_format: str) -> bytes:
-        import pygraphviz  # its wheel holds Graphviz, so no `dot` program is needed
-
-        graph = pygraphviz.AGraph(string=self.source)
-        if file_format == "png":
-            graph.graph_attr.update(dpi=PNG_DPI, size=PNG_INCHES)
-        return bytes(graph.draw(format=file_format, prog="dot"))
+        content = self.source.encode() if suffix == ".dot" else render(self.source, suffix[1:])
+        file.write_bytes(content)
 
     def _repr_svg_(self) -> str:
-        return self._render("svg").decode()
+        return render(self.source, "svg").decode()
 
     def __repr__(self) -> str:
         return '<Picture: see it in a notebook, or with .save("graph.svg")>'
