@@ -1,0 +1,9 @@
+"""Names and places from the user's program, worked out only when they are asked for.
+
+`bytecode` reads a function, `names` matches what it says to a graph, and `places` finds the line.
+"""
+
+from .names import find_names, operand_names
+from .places import Location, is_part_of, locate, span_of
+
+__all__ = ["Location", "find_names", "is_part_of", "locate", "operand_names", "span_of"]

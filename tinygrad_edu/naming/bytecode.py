@@ -1,0 +1,267 @@
+"""What a function's bytecode says about each expression: what it uses, and where it is stored.
+
+We read bytecode, not source, because it is always there and is always the code that ran. Python
+evaluates on a stack, so we step through the instructions with a stack of descriptions.
+"""
+
+from __future__ import annotations
+
+import bisect
+import dis
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+from ..core import Site
+
+
+@dataclass(eq=False, slots=True)
+class Expression:
+    """One value on Python's stack."""
+
+    kind: str = "other"  # or: name, literal, operator, call, attribute, item, sequence, either
+    text: str = ""  # as the user would write it, if it is short enough to say
+    name: str = ""  # what to call its value: `cache["A1"]` is A1
+    operands: Sequence[Expression] = ()
+    literal: Any = None  # a constant, or the constant that a string starts with
+    callee: Expression | None = None
+    target: str = ""  # the name that it is stored under
+    returned: tuple[int, ...] | None = None  # () for `return it`, (1,) for `return x, it`
+    unpacked: Sequence[Expression] = ()  # the `a` and `b` of `a, b = it`
+    holds: Expression | None = None  # for a variable, what was last stored in it
+
+    def store(self, target: str) -> None:
+        self.target = self.target or target
+        if self.kind == "either":
+            for branch in self.operands:
+                branch.store(target)
+
+    def give_back(self) -> None:
+        """Note that the function returns this, and so whatever it stands for."""
+        stack: list[tuple[Expression, tuple[int, ...]]] = [(self, ())]
+        while stack:
+            each, path = stack.pop()
+            if each.returned is None:
+                each.returned = path
+                stack += [(each.holds, path)] if each.holds else []
+                if each.kind == "either":
+                    stack += [(branch, path) for branch in each.operands]
+                elif each.kind == "sequence":
+                    stack += [(item, (*path, i)) for i, item in enumerate(each.operands)]
+
+
+@dataclass
+class _Frame:
+    """The stack and the variables at one point in the code."""
+
+    stack: list[Expression] = field(default_factory=list)
+    variables: dict[str, Expression] = field(default_factory=dict)
+
+    def pop(self, count: int) -> list[Expression]:
+        """The top `count` values, deepest first. An `except` block starts with some unknown."""
+        return [self.stack.pop() if self.stack else Expression() for _ in range(count)][::-1]
+
+    def join(self, other: _Frame) -> _Frame:
+        """What is known where two branches meet."""
+        pairs = zip(self.stack[::-1], other.stack[::-1], strict=False)
+        variables = self.variables | other.variables
+        for name in self.variables.keys() & other.variables.keys():
+            variables[name] = _either(self.variables[name], other.variables[name])
+        return _Frame([_either(a, b) for a, b in pairs][::-1], variables)
+
+
+def expression_at(site: Site) -> Expression:
+    """The expression that was being evaluated at a site.
+
+    >>> code = compile("Z = W @ X", "<cell>", "exec")
+    >>> product = expression_at((code, 6))
+    >>> product.text, product.target
+    ('W @ X', 'Z')
+    """
+    code, offset = site
+    instructions, expressions = read(code)
+    index = instruction_index(instructions, offset)
+    while instructions[index].opname in ("PRECALL", "EXTENDED_ARG"):  # 3.11 may call from PRECALL
+        index += 1
+    return expressions[index]
+
+
+def instruction_index(instructions: Sequence[dis.Instruction], offset: int) -> int:
+    """A frame's offset may point into the caches that follow an instruction."""
+    return bisect.bisect_right(instructions, offset, key=lambda each: each.offset) - 1
+
+
+def read(code: CodeType) -> tuple[list[dis.Instruction], list[Expression]]:
+    """The instructions of `code`, and the expression that each completes."""
+    return _read(_Same(code))
+
+
+class _Same:
+    """A key that compares by identity: the hash of a code object reads all of it each time."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+
+    def __hash__(self) -> int:
+        return id(self.code)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.code is self.code
+
+
+_ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD")
+_ENDS_BACKWARD = ("JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT")
+_JUMPS = frozenset(dis.hasjrel)
+
+
+@functools.lru_cache(maxsize=512)
+def _read(key: _Same) -> tuple[list[dis.Instruction], list[Expression]]:
+    instructions = list(dis.get_instructions(key.code))
+    loop_ends = {i.argval: i.offset for i in instructions if "BACKWARD" in i.opname}
+    expressions, loop_end = [], -1
+    frame: _Frame | None = _Frame()
+    waiting: dict[int, _Frame] = {}  # by the offset that a jump leads to
+    for instruction in instructions:
+        offset, opname = instruction.offset, instruction.opname
+        if jumped := waiting.pop(offset, None):
+            frame = frame.join(jumped) if frame else jumped
+        frame = frame or _Frame()
+        loop_end = max(loop_end, loop_ends.get(offset, -1))
+        if instruction.opcode in _JUMPS and instruction.argval > offset:
+            jumped = _Frame(frame.stack.copy(), frame.variables.copy())
+            _shift(jumped, dis.stack_effect(instruction.opcode, instruction.arg, jump=True))
+            earlier = waiting.get(instruction.argval)
+            waiting[instruction.argval] = earlier.join(jumped) if earlier else jumped
+        expressions.append(_step(frame, instruction))
+        if offset <= loop_end and opname.startswith("STORE_FAST"):
+            for each in (frame, *waiting.values()):  # which round's value is left is not known
+                for name in variables_of(instruction):
+                    each.variables.pop(name, None)
+        if opname in _ENDS + _ENDS_BACKWARD:
+            frame = None
+    return instructions, expressions
+
+
+def variables_of(instruction: dis.Instruction) -> tuple[str, ...]:
+    """The variables that an instruction loads or stores. Since 3.13 there can be two."""
+    action, _, rest = instruction.opname.partition("_")
+    kinds = ("FAST", "NAME", "GLOBAL", "DEREF")
+    if action not in ("LOAD", "STORE") or not rest.startswith(kinds):
+        return ()
+    names = instruction.argval
+    return names if isinstance(names, tuple) else (names,)
+
+
+def _step(frame: _Frame, instruction: dis.Instruction) -> Expression:
+    """Do to the frame what the instruction does, and return the expression that it completes."""
+    opname, argument, stack = instruction.opname, instruction.argval, frame.stack
+    effect = dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
+    if names := variables_of(instruction):
+        actions = [word for word in opname.split("_") if word in ("LOAD", "STORE")]
+        for action, name in zip(actions, names, strict=True):
+            if action == "STORE":
+                frame.variables[name] = value = frame.pop(1)[0]
+                value.store("" if name == "_" else name)
+            else:
+                stack.append(Expression("name", name, name, holds=frame.variables.get(name)))
+        if opname == "LOAD_GLOBAL" and effect == 2:  # the place of `self` in a call
+            stack.append(Expression())
+    elif opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
+        text = repr(argument) if isinstance(argument, str | float | bool) else ""
+        small = isinstance(argument, int) and abs(argument) < 10**9
+        stack.append(Expression("literal", str(argument) if small else text, literal=argument))
+    elif opname in ("LOAD_ATTR", "LOAD_METHOD"):
+        attribute = _attribute(*frame.pop(1), name=argument)
+        stack += [attribute, *(Expression() for _ in range(effect))]
+        return attribute
+    elif opname == "STORE_ATTR":
+        value, holder = frame.pop(2)
+        value.store(_attribute(holder, argument).name)
+    elif opname == "STORE_SUBSCR":
+        value, holder, index = frame.pop(3)
+        value.store(_item(holder, index).name)
+        return Expression("name", target=holder.name)  # a write makes a new version of a tensor
+    elif opname == "RETURN_VALUE":
+        frame.pop(1)[0].give_back()
+    elif opname == "UNPACK_SEQUENCE":
+        (whole,) = frame.pop(1)
+        shown = whole.kind == "sequence" and len(whole.operands) == argument
+        whole.unpacked = whole.operands if shown else [Expression() for _ in range(argument)]
+        stack += whole.unpacked[::-1]
+        return Expression(unpacked=whole.unpacked)
+    elif opname == "COPY":
+        top = frame.pop(argument)
+        stack += [*top, top[0]]
+    elif opname == "SWAP":
+        first, *middle, last = frame.pop(argument)
+        stack += [last, *middle, first]
+    elif opname in ("PRECALL", "KW_NAMES", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "FORMAT_SIMPLE"):
+        pass
+    elif opname.startswith(("POP_", "JUMP", "PUSH_", "LIST_APPEND", "MAP_ADD")) or effect > 0:
+        _shift(frame, effect)
+    else:
+        count = argument + 2 + (opname == "CALL_KW") if opname in _CALLS else 1 - effect
+        stack.append(_combine(instruction, frame.pop(count)))
+        return stack[-1]
+    return Expression()
+
+
+_CALLS = ("CALL", "CALL_KW")
+
+
+def _combine(instruction: dis.Instruction, parts: list[Expression]) -> Expression:
+    """The one expression that an instruction makes of several."""
+    opname, symbol = instruction.opname, instruction.argrepr
+    if opname == "BINARY_SUBSCR" or (opname == "BINARY_OP" and symbol == "[]"):
+        return _item(*parts)
+    if opname == "BINARY_SLICE":
+        return _item(parts[0], Expression())
+    if opname == "BINARY_OP":
+        a, b = (f"({each.text})" if each.kind == "operator" else each.text for each in parts)
+        text = f"{a} {symbol} {b}" if all(each.text for each in parts) else ""
+        return Expression("operator", text * (len(text) < 40), "", parts, parts[0].literal)
+    if opname == "UNARY_NEGATIVE":
+        return Expression("operator", operands=parts)
+    if opname in _CALLS:
+        first, second, *arguments = parts[: instruction.argval + 2]
+        return Expression("call", operands=arguments, callee=second if second.text else first)
+    if opname in ("BUILD_TUPLE", "BUILD_LIST"):
+        return Expression("sequence", operands=parts)
+    if opname == "BUILD_STRING":
+        return Expression(literal=parts[0].literal)
+    if opname == "BUILD_MAP":
+        for key, value in zip(parts[::2], parts[1::2], strict=True):
+            value.store(_key(key))
+    if opname == "BUILD_CONST_KEY_MAP":
+        for name, value in zip(parts[-1].literal or (), parts[:-1], strict=False):
+            value.store(name if isinstance(name, str) else "")
+    return Expression()
+
+
+def _attribute(holder: Expression, name: str) -> Expression:
+    known = holder.text and holder.kind != "operator"
+    short = f"{holder.name}.{name}".removeprefix("self.") if holder.name else ""
+    return Expression("attribute", f"{holder.text}.{name}" if known else "", short, [holder], name)
+
+
+def _item(holder: Expression, index: Expression) -> Expression:
+    brackets = f"[{index.text or '…'}]"
+    name = _key(index) or (holder.name and holder.name + brackets)
+    return Expression("item", holder.name and holder.text + brackets, name, [holder])
+
+
+def _key(index: Expression) -> str:
+    """The key "W1", or the W of `"W" + str(l)` and `f"W{l}"`."""
+    return index.literal if isinstance(index.literal, str) and index.kind != "attribute" else ""
+
+
+def _either(a: Expression, b: Expression) -> Expression:
+    return a if a is b else Expression("either", operands=(a, b))
+
+
+def _shift(frame: _Frame, effect: int) -> None:
+    """Pop or push values that we need know nothing about."""
+    frame.pop(-effect)
+    frame.stack += [Expression() for _ in range(effect)]

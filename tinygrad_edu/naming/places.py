@@ -1,0 +1,98 @@
+"""Where in the user's source an op was called."""
+
+import dis
+import functools
+import itertools
+import linecache
+import unicodedata
+from types import CodeType
+from typing import NamedTuple
+
+from ..core import Node, Source
+from .bytecode import instruction_index, read, variables_of
+
+Span = tuple[tuple[int, int], tuple[int, int]]
+"""Where an expression starts and ends, each as (line, column)."""
+
+
+class Location(NamedTuple):
+    """A line of the user's program. `text[start:end]` is the expression, or its part on this line.
+
+    `text` is empty where the source is missing, or is no longer the code that ran.
+    """
+
+    file: str
+    line: int
+    text: str
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def locate(node: Node) -> Location | None:
+    """The place that made a node, or `None` for a number or an array that was just an operand.
+
+    >>> x = tg.Tensor(2.0, requires_grad=True)
+    >>> y = 1 + x * x
+    >>> place = locate(y.node.inputs[1])
+    >>> place.text, place.text[place.start : place.end]
+    ('y = 1 + x * x', 'x * x')
+    """
+    if not node.source:
+        return None
+    code, offset = node.source[0]
+    instructions, _ = read(code)
+    index = instruction_index(instructions, offset)
+    place = instructions[index].positions
+    if place is None or place.lineno is None:
+        return None
+    file, line = code.co_filename, place.lineno
+    text = linecache.getline(file, line).rstrip("\r\n")
+    if not text or not _still_reads_as(text.encode(), line, instructions, index):
+        return Location(file, line, "", 0, 0)
+    end = place.end_col_offset if place.end_lineno == line else None
+    # Python counts columns in bytes of UTF-8.
+    start, end = (
+        len(text.encode()[:i].decode(errors="ignore")) for i in (place.col_offset or 0, end)
+    )
+    return Location(file, line, text, start, end)
+
+
+def _still_reads_as(
+    text: bytes, line: int, instructions: list[dis.Instruction], index: int
+) -> bool:
+    """Whether the names and operators compiled from around an instruction are still in place."""
+    for each in instructions[max(index - 16, 0) : index + 8]:
+        place = each.positions
+        if place is None or not place.lineno == place.end_lineno == line:
+            continue
+        written = text[place.col_offset : place.end_col_offset].decode(errors="ignore")
+        words = variables_of(each)[:1]
+        if each.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            words = (each.argval,)
+        elif each.opname == "BINARY_OP":
+            words = (each.argrepr[0],)
+        # The compiler, and pytest in an `assert`, add names that nobody wrote.
+        hidden = any(word.startswith(("_", ".", "@py")) for word in words)
+        if words and not hidden and words[0] not in unicodedata.normalize("NFKC", written):
+            return text.lstrip().startswith(b"assert ")
+    return True
+
+
+@functools.lru_cache(maxsize=4096)
+def span_of(code: CodeType, offset: int) -> Span | None:
+    """The text that an instruction was compiled from, if Python kept its place."""
+    line, end_line, column, end = next(itertools.islice(code.co_positions(), offset // 2, None))
+    if line is None or end_line is None or column is None or end is None:
+        return None
+    return (line, column), (end_line, end)
+
+
+def is_part_of(inner: Source, outer: Source) -> bool:
+    """Whether one expression is written inside another, as `x[0]` is inside `x[0][1]`."""
+    if not inner or not outer or inner[0][0] is not outer[0][0] or inner[0][1] == outer[0][1]:
+        return False
+    part, whole = span_of(*inner[0]), span_of(*outer[0])
+    return bool(part and whole and whole[0] <= part[0] and part[1] < whole[1])
