@@ -1,0 +1,84 @@
+"""Each op of a graph as formulas: what it computed, and what its rules pass back."""
+
+from dataclasses import dataclass
+
+from ..core import Node, topological_order
+from ..errors import SYMBOLS
+from ..naming import find_names
+from .lines import write_lines
+from .spelling import Speller, Vocabulary, identifier
+from .steps import steps
+from .terms import Algebra, Term
+
+NO_WORD = {*SYMBOLS, "negative", "raise_to", "getitem", "transpose", "reshape", "copy", "astype"}
+"""The ops whose results are called `t1`, `t2`, …. Others lend their names: `relu1`."""
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """A graph's formulas, op by op."""
+
+    names: dict[Node, str]
+    """A name for every node but the plain numbers: the user's, or one that we made up."""
+    forward: dict[Node, str]
+    """What each op computed from its inputs: `W1 @ X`."""
+    shares: dict[tuple[Node, int], str]
+    """For a node and the position of an operand, the gradient that it passes back: `dZ1 @ X.T`."""
+
+
+def derive(root: Node) -> Derivation:
+    """Find the formulas of each op on the way to `root`.
+
+    >>> x = tg.Tensor([1.0, 2.0], requires_grad=True, name="x")
+    >>> y = tg.tanh(x).named("y").node
+    >>> derive(y).forward[y], derive(y).shares[y, 0]
+    ('np.tanh(x)', 'dy * (1 - y**2)')
+    """
+    names = name_all(topological_order(root), find_names(root))
+    speller = Speller(Vocabulary(names.values()), exact=False)
+
+    def term_of(node: Node, algebra: Algebra) -> Term:
+        return algebra.number(node.value) if node.is_number else algebra.named(names[node], node)
+
+    def written(term: Term, node: Node, algebra: Algebra) -> str:
+        wanted = algebra.named("", node, term)
+        *parts, whole = write_lines([*algebra.terms.values()], [wanted], speller)
+        where = " and ".join(f"{part.name} = {part.formula}" for part in parts)
+        return f"{whole.formula}, where {where}" if parts else whole.formula
+
+    forward, shares = {}, {}
+    for node in names:
+        if node.op is not None:
+            algebra = Algebra(exact=False)
+            term = algebra.verbatim(node, [term_of(x, algebra) for x in node.inputs])
+            forward[node] = written(term, node, algebra)
+    for node, arguments, results in steps(root):
+        meanings = dict(zip(arguments[1:], [node, *node.inputs], strict=True))
+        for position, result in results.items():
+            algebra = Algebra(exact=False)
+            used = meanings.keys() & topological_order(result)
+            known = {argument: term_of(meanings[argument], algebra) for argument in used}
+            known[arguments[0]] = algebra.named(f"d{names[node]}", node)
+            shares[node, position] = written(algebra.translate(result, known), node, algebra)
+    return Derivation(names, forward, shares)
+
+
+def name_all(nodes: list[Node], given: dict[Node, str]) -> dict[Node, str]:
+    """Keep the given names, and make up one for each other node that is not a plain number."""
+    vocabulary = Vocabulary(
+        prefix + name
+        for text in given.values()
+        for name in (text, identifier(text))
+        for prefix in ("", "d")
+    )
+    return {
+        node: given.get(node) or vocabulary.numbered(_stem(node))
+        for node in nodes
+        if not node.is_number
+    }
+
+
+def _stem(node: Node) -> str:
+    if node.op is None:
+        return "leaf" if node.requires_grad else "const"
+    return "t" if node.op.builtin and node.op.name in NO_WORD else identifier(node.op.name)

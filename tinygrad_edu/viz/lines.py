@@ -1,0 +1,81 @@
+"""Cutting a graph of terms into lines. Only a part that is shared, or very long, gets its own."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..core import Shape
+from .spelling import Speller, Text
+from .terms import Term
+
+LONG = 100  # characters. This also bounds the nesting, which Python's parser limits.
+SHORT = 12  # anything up to this length is easier to read twice than to look up
+
+
+class Line(NamedTuple):
+    """`name = formula`."""
+
+    name: str
+    formula: str
+    shape: Shape
+    remark: str = ""
+
+
+def count_uses(terms: Sequence[Term], wanted: Iterable[Term]) -> Counter[Term]:
+    """How often the wanted terms use each of `terms`, which stand in the order they were made."""
+    uses = Counter(wanted)
+    for term in reversed(terms):
+        if term in uses:
+            uses.update(term.inputs)
+    return uses
+
+
+def write_lines(terms: Sequence[Term], wanted: Iterable[Term], speller: Speller) -> list[Line]:
+    """The lines that define the wanted names, each line after those that it uses."""
+    uses = count_uses(terms, wanted)
+    defined = {
+        term.inputs[0]: term for term in reversed(terms) if term.kind == "name" and term.inputs
+    }
+    texts: dict[Term, Text] = {}
+    remarks: dict[Term, str] = {}
+    lines: list[Line] = []
+    said = {""}
+
+    def give_line(term: Term, name: str) -> None:
+        remark = "" if remarks[term] in said else remarks[term]
+        said.add(remark)
+        lines.append(Line(name, texts[term].text, term.shape, remark))
+        if term.kind not in ("name", "full"):
+            texts[term] = Text(name)
+
+    def set_aside(term: Term) -> None:
+        give_line(term, term.name or speller.vocabulary.numbered("u"))
+
+    for term in filter(uses.__contains__, terms):
+        if term.kind == "name":
+            if term.inputs and texts[term.inputs[0]].text != term.name:
+                give_line(term.inputs[0], term.name)
+            texts[term], remarks[term] = Text(term.name), ""
+            continue
+        parts = [x for x in term.inputs if x.inputs and x.kind != "name"]
+        length = sum(len(texts[x].text) for x in term.inputs)
+        for part in sorted(dict.fromkeys(parts), key=lambda x: -len(texts[x].text)):
+            if length > LONG and len(texts[part].text) > LONG // 3:
+                length -= len(texts[part].text)
+                set_aside(part)
+        texts[term] = speller.spell(term, [texts[x] for x in term.inputs])
+        unsaid = [remarks[x] for x in term.inputs if remarks[x] not in said]
+        remarks[term] = term.remark or next(iter(unsaid), "")
+        if uses[term] > 1 and term.inputs and term.kind != "full" and _is_work(term, texts[term]):
+            if term in defined:
+                give_line(term, defined[term].name)
+            else:
+                set_aside(term)
+    return lines
+
+
+def _is_work(term: Term, text: Text) -> bool:
+    """Whether a shared term deserves a line. Another view of a name does not."""
+    if term.kind in ("transpose", "reshape", "negative") and term.inputs[0].kind == "name":
+        return False
+    return bool(term.name) or len(text.text) > SHORT

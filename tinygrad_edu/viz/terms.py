@@ -1,0 +1,209 @@
+"""Formulas as graphs of terms, which are simplified as they are built."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..core import Node, Op, Shape, topological_order
+
+ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "gate")
+
+
+@dataclass(eq=False, slots=True)
+class Term:
+    """Part of a formula. Its `kind` is the name of one of our ops, or one of these:
+
+    - "name": a value that is called `name`. If it has an input, that is its definition.
+    - "number": the Python number `top / bottom`.
+    - "full": an array that is filled with its input, a number.
+    - "array": a constant that a rule made, `value`.
+    - "call": a user's op.
+    """
+
+    kind: str
+    shape: Shape
+    dtype: np.dtype[Any]
+    inputs: Sequence[Term] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    op: Op | None = None
+    name: str = ""  # for any other kind than "name": what to call it, should it need a line
+    remark: str = ""
+
+
+class Algebra:
+    """Makes terms, each only once. Unless `exact`, it ignores dtypes and reads a gate as `*`."""
+
+    def __init__(self, exact: bool) -> None:
+        self.exact = exact
+        self.terms: dict[object, Term] = {}  # in order: each comes after its inputs
+
+    def _keep(self, term: Term) -> Term:
+        options = [(name, _key(option)) for name, option in term.options.items()]
+        op = None if term.kind in ARITHMETIC else term.op
+        key = (term.kind, op, term.shape, term.dtype, term.remark, *term.inputs, *options)
+        return self.terms.setdefault((*key, term.name), term)
+
+    def named(self, name: str, like: Node, definition: Term | None = None) -> Term:
+        inputs = [] if definition is None else [definition]
+        return self._keep(Term("name", like.shape, like.dtype, inputs, name=name))
+
+    def number(self, top: float, bottom: float = 1, remark: str = "") -> Term:
+        options = {"top": top, "bottom": bottom}
+        return self._keep(Term("number", (), np.dtype(float), (), options, remark=remark))
+
+    def full(self, number: Term, like: Node | Term) -> Term:
+        return self._keep(Term("full", like.shape, like.dtype, [number]))
+
+    def translate(self, result: Node, known: dict[Node, Term], remark: str = "") -> Term:
+        """The term for a recorded graph, given the terms for its leaves.
+
+        A whole number that it divides by gets the `remark`, with that number in place of `{}`.
+        """
+        for node in topological_order(result):
+            if node in known:
+                continue
+            if node.op is not None:
+                inputs = [known[operand] for operand in node.inputs]
+                if remark and node.op.name == "divide" and node.inputs[1].is_number:
+                    count = node.inputs[1].value
+                    inputs[1] = self.number(count, remark=remark.format(int(abs(count))))
+                known[node] = self.apply(node, inputs)
+            elif node.is_number:
+                known[node] = self.number(node.value)
+            elif node.value.size and (node.value == node.value.flat[0]).all():
+                known[node] = self.full(self.number(node.value.flat[0].item()), node)
+            else:
+                array = Term("array", node.shape, node.dtype, options={"value": node.value})
+                known[node] = self._keep(array)
+        return known[result]
+
+    def verbatim(self, node: Node, inputs: Sequence[Term]) -> Term:
+        """The op of `node` on `inputs`, not simplified."""
+        return self._keep(_term(node, inputs))
+
+    def apply(self, node: Node, inputs: Sequence[Term]) -> Term:
+        """The op of `node` on `inputs`, simplified."""
+        term = _term(node, inputs)
+        if term.kind in ARITHMETIC:
+            return self.arithmetic(term.kind, inputs, term)
+        return self._rearranged(term) or self._keep(term)
+
+    def _rearranged(self, term: Term) -> Term | None:
+        """A simpler form of an op that only moves, copies or adds up elements, if there is one."""
+        kind, x = term.kind, term.inputs[0]
+        if kind == "copy" or (kind == "astype" and self._alike(x, term)):
+            return x
+        if kind == "raise_to" and term.options["exponent"] == 1 and self._alike(x, term):
+            return x
+        if kind == "broadcast_to":
+            return self._stretched(x, term)
+        if kind in ("reshape", "sum") and x.shape == term.shape and self._alike(x, term):
+            return x
+        if kind in ("reshape", "transpose", "getitem") and x.kind == "full":
+            return self.full(x.inputs[0], term)
+        if kind == x.kind == "reshape":
+            term.inputs = x.inputs
+            return self._rearranged(term)
+        if kind == "transpose" and x.kind == "matmul" and term.options["axes"] == (1, 0):
+            if all(len(factor.shape) == 2 for factor in x.inputs):  # (a @ b).T is b.T @ a.T
+                factors = [self._transposed(factor, (1, 0)) for factor in reversed(x.inputs)]
+                return self._keep(Term("matmul", term.shape, term.dtype, factors, op=x.op))
+        return self._transposed(x, term.options["axes"]) if kind == "transpose" else None
+
+    def _transposed(self, x: Term, axes: Shape) -> Term:
+        if x.kind == "transpose":
+            x, axes = x.inputs[0], tuple(x.options["axes"][axis] for axis in axes)
+        if list(axes) == sorted(axes):
+            return x
+        shape = tuple(x.shape[axis] for axis in axes)
+        return self._keep(Term("transpose", shape, x.dtype, [x], {"axes": axes}))
+
+    def _alike(self, a: Term, b: Term) -> bool:
+        return not self.exact or a.dtype == b.dtype
+
+    def _stretched(self, x: Term, like: Term) -> Term:
+        if x.shape == like.shape:
+            return x
+        if x.kind == "full":
+            return self.full(x.inputs[0], like)
+        x = x.inputs[0] if x.kind == "broadcast_to" else x
+        return self._keep(Term("broadcast_to", like.shape, like.dtype, [x], {"shape": like.shape}))
+
+    def arithmetic(self, kind: str, inputs: Sequence[Term], like: Term) -> Term:
+        """Leave broadcasting to the end, where it is seldom needed, and fold the numbers."""
+        kind = "multiply" if kind == "gate" and not self.exact else kind
+        numbers = [x.inputs[0] if x.kind == "full" else x for x in inputs]
+        arrays = [x for x in numbers if x.kind != "number"]
+        if not arrays and (number := self._folded(kind, numbers)):
+            return self.full(number, like)
+        if any(self._alike(x, like) for x in arrays):  # so that a bare number keeps the dtype
+            inputs = numbers
+        inputs = [x.inputs[0] if x.kind == "broadcast_to" else x for x in inputs]
+        shapes = {x.shape for x in inputs} - {()}
+        shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+        term = Term(kind, shape, like.dtype, inputs)
+        plain = all(x.kind == "number" or self._alike(x, like) for x in inputs)
+        return self._stretched((plain and self._tidied(term)) or self._keep(term), like)
+
+    def _folded(self, kind: str, numbers: Sequence[Term]) -> Term | None:
+        """Multiply or divide two fractions, as long as the result is easy to read."""
+        (a, b), (c, d) = _fraction(numbers[0]), _fraction(numbers[-1])
+        results = {"negative": (-a, b), "multiply": (a * c, b * d), "divide": (a * d, b * c)}
+        if kind not in results or not all(1e-9 < abs(part) < 1e9 for part in results[kind]):
+            return None
+        top, bottom = results[kind]
+        top, bottom = (-top, -bottom) if bottom < 0 else (top, bottom)
+        return self.number(top, bottom, numbers[0].remark or numbers[-1].remark)
+
+    def _tidied(self, term: Term) -> Term | None:
+        """Drop a factor of 1, divide in place of `(1 / m) *`, and gather the minus signs."""
+        kind, a, b = term.kind, term.inputs[0], term.inputs[-1]
+
+        def make(kind: str, *inputs: Term) -> Term:
+            return self.arithmetic(kind, inputs, term)
+
+        if kind == "negative":
+            return a.inputs[0] if a.kind == "negative" else None
+        if kind in ("add", "subtract") and b.kind == "negative":
+            return make("subtract" if kind == "add" else "add", a, b.inputs[0])
+        if kind == "add" and a is b:
+            return make("multiply", self.number(2), a)
+        if kind not in ("multiply", "divide"):
+            return None
+        if a.kind == "negative":
+            return make("negative", make(kind, a.inputs[0], b))
+        if b.kind == "negative":
+            return make("negative", make(kind, a, b.inputs[0]))
+        if kind == "divide":
+            return a if b.kind == "number" and _fraction(b) == (1, 1) else None
+        number, x = (a, b) if a.kind == "number" else (b, a)
+        if number.kind != "number":
+            return None
+        top, bottom = _fraction(number)
+        if bottom != 1:
+            product = make("multiply", self.number(top), x)
+            return make("divide", product, self.number(bottom, remark=number.remark))
+        if abs(top) == 1:
+            return x if top == 1 else make("negative", x)
+        return None
+
+
+def _term(node: Node, inputs: Sequence[Term]) -> Term:
+    assert node.op is not None
+    kind = node.op.name if node.op.builtin else "call"
+    return Term(kind, node.shape, node.dtype, inputs, node.options, node.op)
+
+
+def _fraction(number: Term) -> tuple[float, float]:
+    return number.options["top"], number.options["bottom"]
+
+
+def _key(option: Any) -> object:
+    """Equal for options that are surely the same."""
+    if type(option) is tuple:
+        return tuple(map(_key, option))
+    return repr(option) if isinstance(option, int | float | str | slice | None) else id(option)
