@@ -1,0 +1,45 @@
+"""Packing a story, the style sheet and the scripts into one HTML document."""
+
+import html
+import json
+from importlib.resources import files
+from string import Template
+
+from tinygrad_edu.core import Node
+
+from .story import tell
+
+SCRIPTS = ("elements.js", "grids.js", "graph.js", "panel.js", "player.js")
+
+
+def page_html(root: Node) -> str:
+    """A whole document that steps forward and backward through the graph behind `root`.
+
+    >>> x = tg.Tensor(3.0, requires_grad=True)
+    >>> page_html((x * x).node).startswith("<!doctype html>")
+    True
+    """
+    # With no "<" in it, no name or line of source can end the script element that holds it.
+    story = json.dumps(tell(root), separators=(",", ":")).replace("<", r"\u003c")
+    script = "\n".join(map(_read, SCRIPTS))
+    return Template(_read("page.html")).substitute(
+        style=_read("page.css"), story=story, script=script
+    )
+
+
+def notebook_html(root: Node) -> str:
+    """The page in a frame, so that its keys and styles and the notebook's leave each other alone.
+
+    >>> x = tg.Tensor(3.0, requires_grad=True)
+    >>> notebook_html((x * x).node).startswith("<iframe")
+    True
+    """
+    return (
+        '<iframe title="Backpropagation, step by step" sandbox="allow-scripts" '
+        'style="width:100%;height:600px;box-sizing:border-box;border:1px solid #8885;'
+        f'border-radius:10px" srcdoc="{html.escape(page_html(root))}"></iframe>'
+    )
+
+
+def _read(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,115 @@
+// Arrays as tables of numbers and as heat maps.
+
+const HUES = {
+  value: { positive: "56 128 245", negative: "226 74 132" },
+  gradient: { positive: "245 130 32", negative: "134 98 235" },
+};
+const [TABLE_ROWS, TABLE_COLUMNS] = [8, 6];
+const preferences = { numbers: false };
+
+const cellsOf = (grid) => (grid.cells ? grid.cells.split(";").map((row) => row.split(" ")) : []);
+const isFiniteCell = (cell) => Number.isFinite(Number(cell));
+const largest = (cells) => Math.max(0, ...cells.flat().filter(isFiniteCell).map(Math.abs));
+
+function colour(cell, kind, scale, strength) {
+  if (!isFiniteCell(cell)) return cell === "nan" ? "#ff1f3d" : "#19b47a";
+  const hue = HUES[kind][cell < 0 ? "negative" : "positive"];
+  return `rgb(${hue} / ${(strength * Math.abs(cell)) / (scale || 1)})`;
+}
+
+function numberCell(cell, kind, scale) {
+  if (!isFiniteCell(cell)) return make("td.bad", cell);
+  const element = make("td", cell);
+  if (Number(cell)) element.style.background = colour(cell, kind, scale, 0.42);
+  return element;
+}
+
+/** Give a canvas one pixel for each cell. */
+function paint(canvas, cells, kind, scale = largest(cells)) {
+  [canvas.height, canvas.width] = [cells.length, cells[0].length];
+  const pen = canvas.getContext("2d");
+  cells.forEach((row, y) =>
+    row.forEach((cell, x) => {
+      pen.fillStyle = colour(cell, kind, scale, 1);
+      pen.fillRect(x, y, 1, 1);
+    }),
+  );
+}
+
+function heatMap(cells, kind, scale) {
+  const canvas = make("canvas");
+  paint(canvas, cells, kind, scale);
+  const side = clamp(Math.floor(200 / Math.max(canvas.width, canvas.height)), 6, 20);
+  const height = Math.max(side, Math.min(20, Math.floor(64 / canvas.height)));
+  canvas.style.cssText = `width: ${canvas.width * side}px; height: ${canvas.height * height}px`;
+  canvas.onpointermove = ({ offsetX, offsetY }) => {
+    const row = clamp(Math.floor(offsetY / height), 0, canvas.height - 1);
+    const column = clamp(Math.floor(offsetX / side), 0, canvas.width - 1);
+    canvas.title = `row ${row}, column ${column}: ${cells[row][column]}`;
+  };
+  return canvas;
+}
+
+/** The index that picks out the cells shown, such as `[0, :, :32]`. */
+function cornerText(shape, cells) {
+  const shown = [cells.length, cells[0].length].slice(-shape.length);
+  const parts = shape.map((size, axis) => {
+    const taken = shown[axis - shape.length + shown.length];
+    return taken === undefined ? "0" : taken < size ? `:${taken}` : ":";
+  });
+  return `[${parts.join(", ")}]`;
+}
+
+/** An array under its name. `kind` picks the colours, and `scale` is the size of the strongest. */
+function figure(name, place, kind, { result = false, scale } = {}) {
+  const grid = grids[place];
+  const caption = make("figcaption", make("b", name), grid.shape.length && ` ${tuple(grid.shape)}`);
+  const element = make(`figure.${kind}${result ? ".result" : ""}`, caption);
+  let cells = cellsOf(grid);
+  if (!cells.length) return make("figure", caption, make("small", "empty"));
+  scale ??= largest(cells);
+  if (preferences.numbers || (cells.length <= TABLE_ROWS && cells[0].length <= TABLE_COLUMNS)) {
+    cells = cells.slice(0, TABLE_ROWS).map((row) => row.slice(0, TABLE_COLUMNS));
+    const rows = cells.map((row) => make("tr", row.map((cell) => numberCell(cell, kind, scale))));
+    element.append(make(grid.range ? "table" : "table.scalar", rows));
+  } else {
+    element.append(heatMap(cells, kind, scale));
+  }
+  const isPart = cells.flat().length < sizeOf(grid.shape);
+  const notes = [
+    isPart && `showing ${cornerText(grid.shape, cells)}`,
+    (isPart || element.querySelector("canvas")) && `min ${grid.range[0]}, max ${grid.range[1]}`,
+  ];
+  element.append(make("small", notes.filter(Boolean).join("\n")));
+  const broken = ["nan", "inf"].filter((word) => grid[word]);
+  if (broken.length) {
+    element.append(make("small.bad", broken.map((word) => `${count(grid[word])} ${word}`).join(", ")));
+  }
+  return element;
+}
+
+/** The sums that undo a broadcast, written out: one line for each element of the operand. */
+function broadcastTable(sum, node) {
+  const lines = cellsOf(sum);
+  const { shape } = grids[node.value];
+  const scale = largest(lines.map((line) => line.slice(0, sum.others ? -2 : -1)));
+  const last = lines[0].length - 1;
+  const heading = (column) =>
+    column === last ? "sum" : sum.others && column === last - 1 ? `${count(sum.others)} more` : `copy ${column + 1}`;
+  const index = (flat) => shape.map((size, axis) => Math.floor(flat / sizeOf(shape.slice(axis + 1))) % size);
+  const rows = lines.map((line, flat) =>
+    make(
+      "tr",
+      make("th", shape.length && `[${index(flat).join(",")}]`),
+      line.map((cell, column) => {
+        const element = numberCell(cell, "gradient", Math.max(scale, Math.abs(cell)));
+        element.classList.toggle("total", column === last);
+        return [make("th", column && (column === last ? "=" : "+")), element];
+      }),
+    ),
+  );
+  const head = make("tr", make("th"), lines[0].map((_, column) => [make("th"), make("th", heading(column))]));
+  const hidden = sizeOf(shape) - lines.length;
+  const note = hidden && make("small", `and likewise for the other ${count(hidden)}`);
+  return make("figure.broadcast", make("table", head, rows), note);
+}

@@ -1,0 +1,106 @@
+"""What the page shows, as plain data: each tensor, and each path that its gradient comes by."""
+
+from collections import defaultdict
+from pathlib import PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from tinygrad_edu import naming
+from tinygrad_edu.core import Array, Node, backpropagate, no_grad, topological_order
+from tinygrad_edu.viz.formulas import Derivation, derive
+
+from .grids import Grids, broadcast_sum
+from .layout import arrange
+
+MOST_TENSORS = 10_000
+PATHS = 4  # shown one by one. Any more paths to the same tensor are shown as their sum.
+CONTEXT = 160  # characters of each part of a source line
+
+Entry = dict[str, Any]
+
+
+def tell(root: Node) -> Entry:
+    """Describe the forward and backward pass of `root`. No `.grad` is read or changed.
+
+    >>> x = tg.Tensor(3.0, requires_grad=True, name="x")
+    >>> story = tell((x * x).node)
+    >>> [story["grids"][path["share"]]["cells"] for path in story["nodes"][0]["paths"]]
+    ['3', '3']
+    """
+    nodes = [node for node in topological_order(root) if not node.is_number]
+    if len(nodes) > MOST_TENSORS:
+        raise ValueError(
+            f"This graph has {len(nodes):,} tensors, and the page holds at most {MOST_TENSORS:,}. "
+            "Step through a smaller part: fewer layers, or fewer turns of a loop."
+        )
+    derivation = derive(root)
+    grids = Grids(expected=sum(2 + len(node.inputs) for node in nodes))
+    entries = {
+        node: _describe(node, place, derivation) | {"value": grids.add(node.value)}
+        for place, node in enumerate(nodes)
+    }
+    _add_layout(entries)
+    with no_grad(), np.errstate(all="ignore"):  # an inf or a nan is shown on the page
+        _add_gradients(root, entries, derivation, grids)
+    return {"nodes": list(entries.values()), "grids": grids.all}
+
+
+def _describe(node: Node, place: int, derivation: Derivation) -> Entry:
+    entry: Entry = {"id": place, "name": derivation.names[node]}
+    if node.op is None:
+        return entry | {"kind": "parameter" if node.requires_grad else "input"}
+    entry |= {"kind": "op", "op": node.op.name, "formula": derivation.forward[node]}
+    if (location := naming.locate(node)) is not None:
+        file, line, text, start, end = location
+        before, own, after = text[:start].lstrip(), text[start:end], text[end:].rstrip()
+        # Pages get shared, so the folders are left out, whichever slash is between them.
+        place_in_file = f"{PureWindowsPath(file).name}:{line}"
+        entry["source"] = [place_in_file, before[-CONTEXT:], own[:CONTEXT], after[:CONTEXT]]
+    return entry
+
+
+def _add_layout(entries: dict[Node, Entry]) -> None:
+    for entry in entries.values():
+        letters = len(entry["name"]) + len(entry.get("op", entry["kind"]))
+        entry["width"] = min(max(40 + 8 * letters, 164), 300)
+    layout = arrange({node: entry["width"] for node, entry in entries.items()})
+    for node, entry in entries.items():
+        entry["row"], entry["x"] = layout.row[node], round(layout.x[node])
+        entry["inputs"] = [
+            [entries[operand]["id"], *map(round, layout.lanes[node, position])]
+            for position, operand in enumerate(node.inputs)
+            if operand in entries
+        ]
+
+
+def _add_gradients(
+    root: Node, entries: dict[Node, Entry], derivation: Derivation, grids: Grids
+) -> None:
+    others: dict[Node, list[Array]] = defaultdict(list)
+    for node, gradient, shares in backpropagate(root, np.ones(root.shape, root.dtype)):
+        entry = entries[node]
+        entry["gradient"] = grids.add(gradient)
+        if rest := others.pop(node, None):
+            entry["others"] = {"count": len(rest), "share": grids.add(sum(rest))}
+        for position, share in shares.items():
+            operand = node.inputs[position]
+            paths = entries[operand].setdefault("paths", [])
+            if len(paths) == PATHS:
+                others[operand].append(share)
+                continue
+            formula = derivation.shares[node, position]
+            paths.append({"user": entry["id"], "formula": formula, "share": grids.add(share)})
+            copies = _before_summing(node, position, gradient)
+            if copies is not None and copies.size > share.size:
+                paths[-1]["sum"] = broadcast_sum(copies, share, operand.shape)
+
+
+def _before_summing(node: Node, position: int, gradient: Array) -> Array | None:
+    """What the rule returns for an operand that may have been broadcast."""
+    shape = node.inputs[position].shape
+    if 1 not in shape and all(len(other.shape) <= len(shape) for other in (node, *node.inputs)):
+        return None
+    assert node.op is not None
+    values = [operand.value for operand in node.inputs]
+    return node.op.rule(position)(gradient, node.value, *values, **node.options)
