@@ -41,47 +41,61 @@ def get_accuracy(model: nn.Module, images: np.ndarray, labels: np.ndarray) -> fl
     return right / len(labels)
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("folder", nargs="?", help="MNIST's four files (default: a 5,000-digit sample)")
-parser.add_argument("--channels", type=int, choices=[1, 3], default=1, help="grey (default) or RGB")
-parser.add_argument("--epochs", type=int, default=8, help="passes over the digits (default: 8)")
-parser.add_argument("--rate", type=float, default=0.003, help="the first one (default: 0.003)")
-parser.add_argument("--seed", type=int, default=0, help="for all that is random (default: 0)")
-parser.add_argument(
-    "--validate",
-    action="store_true",
-    help="to choose settings: hold out a sixth of the training set, and score that instead",
-)
-options = parser.parse_args()
-try:
-    train, test = tg.data.mnist(options.folder) if options.folder else tg.data.mnist_sample()
-except (OSError, ValueError, ImportError) as error:
-    raise SystemExit(error) from None
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "folder", nargs="?", help="MNIST's four files (default: a 5,000-digit sample)"
+    )
+    parser.add_argument(
+        "--channels", type=int, choices=[1, 3], default=1, help="grey (default) or RGB"
+    )
+    parser.add_argument("--epochs", type=int, default=8, help="passes over the digits (default: 8)")
+    parser.add_argument("--rate", type=float, default=0.003, help="the first one (default: 0.003)")
+    parser.add_argument("--seed", type=int, default=0, help="for all that is random (default: 0)")
+    parser.add_argument(
+        "--validate",
+        action="store_true",
+        help="to choose settings: hold out a sixth of the training set, and score that instead",
+    )
+    return parser.parse_args()
 
-tg.seed(options.seed)
-rng = np.random.default_rng(options.seed)
-images, labels = as_images(train.images, options.channels, rng), train.labels
-if options.validate:
-    held_out = len(labels) // 6
-    unseen = images[-held_out:], labels[-held_out:]
-    images, labels = images[:-held_out], labels[:-held_out]
-else:
-    unseen = as_images(test.images, options.channels, rng), test.labels
 
-model = build_model(options.channels)
-print(model)
-optimizer = tg.optim.Adam(model.parameters())
+def main() -> None:
+    options = read_options()
+    try:
+        train, test = tg.data.mnist(options.folder) if options.folder else tg.data.mnist_sample()
+    except (OSError, ValueError, ImportError) as error:
+        raise SystemExit(error) from None
 
-for epoch in range(options.epochs):
-    # Large steps learn quickly, and small ones settle down.
-    optimizer.lr = options.rate * (1 - epoch / options.epochs) ** 2
-    costs = []
-    for x, y in tg.data.batches(images, labels, size=64):
-        optimizer.zero_grad()
-        loss = tg.cross_entropy(model(Tensor(x)), y)
-        loss.backward()
-        optimizer.step()
-        costs.append(loss.item())
-    print(f"epoch {epoch + 1}  cost {np.mean(costs):.4f}", flush=True)
+    tg.seed(options.seed)
+    rng = np.random.default_rng(options.seed)
+    images, labels = as_images(train.images, options.channels, rng), train.labels
+    if options.validate:
+        held_out = len(labels) // 6
+        unseen = images[-held_out:], labels[-held_out:]
+        images, labels = images[:-held_out], labels[:-held_out]
+    else:
+        unseen = as_images(test.images, options.channels, rng), test.labels
 
-print(f"{'validation' if options.validate else 'test'} accuracy {get_accuracy(model, *unseen):.2%}")
+    model = build_model(options.channels)
+    print(model)
+    optimizer = tg.optim.Adam(model.parameters())
+
+    for epoch in range(options.epochs):
+        # Large steps learn quickly, and small ones settle down.
+        optimizer.lr = options.rate * (1 - epoch / options.epochs) ** 2
+        costs = []
+        for x, y in tg.data.batches(images, labels, size=64):
+            optimizer.zero_grad()
+            loss = tg.cross_entropy(model(Tensor(x)), y)
+            loss.backward()
+            optimizer.step()
+            costs.append(loss.item())
+        print(f"epoch {epoch + 1}  cost {np.mean(costs):.4f}", flush=True)
+
+    scored = "validation" if options.validate else "test"
+    print(f"{scored} accuracy {get_accuracy(model, *unseen):.2%}")
+
+
+if __name__ == "__main__":
+    main()

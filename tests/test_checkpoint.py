@@ -88,3 +88,10 @@ def test_a_changed_file_is_refused(path, old, new, message):
     path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(ValueError, match=message):
         tg.load(path)
+
+
+def test_a_nested_dict_is_an_error_that_shows_the_flat_form(path):
+    with pytest.raises(TypeError, match="one flat dict"):
+        tg.save({"model": {"w": GRID}, "epoch": 3}, path)
+    tg.save({"w": GRID} | {"epoch": 3}, path)
+    assert tg.load(path)["epoch"].item() == 3

@@ -73,7 +73,8 @@ def test_an_update_gives_the_same_on_tensors_as_on_arrays(build):
         optimizer, w = build([leaf([1.0, -2.0])]), wrap([1.0, -2.0])
         state = {name: wrap(value) for name, value in optimizer.state[0].items()}
         for step in 1, 2, 3:
-            w = optimizer.update(w, 2 * w, state, step, **optimizer.settings())
+            settings = {name: wrap(value) for name, value in optimizer.settings().items()}
+            w = optimizer.update(w, 2 * w, state, wrap(step), **settings)
         return w.tolist()
 
     assert updated(Tensor) == updated(np.array)
@@ -99,9 +100,52 @@ def test_clipping_shortens_only_a_long_gradient_and_does_not_overflow():
         (lambda: SGD([leaf()], nesterov=True), "needs a momentum"),
         (lambda: Adam([leaf()], betas=(0.9, 1)), "beta2 must be"),
         (lambda: Adam([leaf()]).load_state_dict(SGD([leaf()]).state_dict()), "beta1 is missing"),
+        (lambda: Adam([leaf()]).load_state_dict(AdamW([leaf()]).state_dict()), "is_AdamW is unex"),
+        (lambda: AdamW([leaf()]).load_state_dict(Adam([leaf()]).state_dict()), "is_AdamW is miss"),
+        (lambda: Adam(tg.nn.Linear(1, 1)), r"model.parameters\(\)"),
+        (lambda: Adam([np.ones(2)]), "tg.Tensor, not numpy.ndarray"),
+        (lambda: clip_grad_norm_(iter([]), 1), "used up"),
         (lambda: clip_grad_norm_([leaf()], -1), "max_norm"),
     ],
 )
 def test_a_mistake_is_an_error_that_names_it(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+def test_a_setting_is_checked_when_it_is_set():
+    adam = Adam([leaf()], lr=0.1)
+    adam.betas = (0.5, 0.25)
+    with pytest.raises(ValueError, match="lr must be"):
+        adam.lr = -1
+    with pytest.raises(AttributeError, match=r"no setting learning_rate. It has lr"):
+        adam.learning_rate = 1
+    assert [adam.settings()[name] for name in ("lr", "beta1", "beta2")] == [0.1, 0.5, 0.25]
+
+
+@pytest.mark.parametrize(("build", "names"), [(SGD, []), (RMSprop, ["square_avg"])])
+def test_there_is_a_buffer_only_once_a_setting_needs_it(build, names):
+    optimizer, plain = build([leaf()]), build([leaf()])
+    assert list(optimizer.state[0]) == names
+    optimizer.momentum = 0.9
+    assert list(optimizer.state[0]) == [*names, "momentum_buffer"]
+    plain.load_state_dict(optimizer.state_dict())
+    assert descend(plain, 3) == descend(optimizer, 3) == descend(build([leaf()], momentum=0.9), 3)
+
+
+@pytest.mark.parametrize(("build", "size"), [(Adam, 0.125), (RMSprop, 1.25)])
+def test_float16_takes_zero_tiny_and_huge_gradients(build, size):
+    w = leaf([0, 0, 0], np.float16)
+    w.grad = [0, 1e-4, 300]
+    build([w], lr=0.125).step()
+    assert w.dtype == np.float16
+    assert w.tolist() == pytest.approx([0, -size, -size], rel=2e-3)
+
+
+def test_centered_rmsprop_stays_finite_on_a_constant_gradient():
+    w = leaf(np.zeros(100), np.float32)
+    w.grad = np.linspace(0.1, 1, 100)
+    optimizer = RMSprop([w], alpha=0.9, centered=True)
+    for _ in range(300):
+        optimizer.step()
+    assert np.isfinite(w.numpy()).all()

@@ -122,3 +122,19 @@ def test_importing_loads_nothing_heavy():
     ]
     program = f"import sys, tinygrad_edu; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_flatten_takes_pytorchs_axes_or_numpys_order():
+    values = np.arange(24).reshape(2, 3, 4)
+    x = Tensor(values)
+    assert [x.flatten(*axes).shape for axes in [(), (1,), (0, 1)]] == [(24,), (2, 12), (6, 4)]
+    assert x.flatten("C").tolist() == values.flatten("C").tolist()
+
+
+def test_pytorchs_spellings_point_to_ours():
+    x = Tensor([1.0])
+    for theirs, ours in {"view": "reshape", "permute": "transpose", "unsqueeze": "expand"}.items():
+        with pytest.raises(AttributeError, match=ours):
+            getattr(x, theirs)
+    with pytest.raises(TypeError, match="axis for dim"):
+        x.sum(dim=0)

@@ -1,3 +1,4 @@
+import collections
 import math
 
 import numpy as np
@@ -117,3 +118,15 @@ def test_writing_to_an_argument_leaves_the_callers_tensor_alone():
 def test_misuse_is_a_clear_error(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("wrap", [float, np.array])
+def test_the_gradient_of_a_namedtuple_is_one_too(wrap):
+    Point = collections.namedtuple("Point", "a b")
+    found = tg.grad(lambda p: p.a * p.b)(Point(wrap(2.0), wrap(3.0)))
+    assert (found.a.item(), found.b.item()) == (3, 2)
+
+
+def test_jvp_reads_a_list_of_numbers_as_one_argument_and_of_arrays_as_several():
+    assert tg.jvp(lambda v: v * v, [1.0, 2.0], [1.0, 0.0])[1].tolist() == [2, 0]
+    assert tg.jvp(lambda a, b: a * b, [x, x], [x, 0 * x])[1].tolist() == (x * x).tolist()

@@ -66,6 +66,11 @@ def load(path: str | os.PathLike[str]) -> dict[str, Tensor]:
 def _storable(name: str, value: Array) -> NDArray[Any]:
     if not isinstance(name, str) or name == "__metadata__":
         raise TypeError(f'A name must be a string other than "__metadata__", not {name!r}.')
+    if isinstance(value, Mapping):
+        raise TypeError(
+            f"Cannot save {name}, a dict: a file holds one flat dict. Save each state_dict to its "
+            'own file. A number can join one, as in `model.state_dict() | {"epoch": 3}`.'
+        )
     try:
         array = as_array(value_of(value), copy=False)
     except (TypeError, ValueError) as error:

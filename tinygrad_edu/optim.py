@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .core import Array, Node, no_grad
-from .state import fitting
+from .ops.normalizing import widened
+from .state import fitting, require_state_dict
 from .tensor import Tensor
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop", "clip_grad_norm_"]
@@ -34,27 +35,45 @@ class Optimizer:
 
     def __init__(self, params: Iterable[Tensor], **settings: float) -> None:
         self.params = _distinct(params)
-        if not self.params:
-            raise ValueError("The optimiser got no parameters. Was their generator used up?")
         for parameter in self.params:
             if parameter.requires_grad and parameter.node.op is not None:
                 raise ValueError(
                     "A parameter must be a leaf, but this one was computed, as `Tensor(a, "
                     "requires_grad=True) * 0.01` is. Write `Tensor(a * 0.01, requires_grad=True)`."
                 )
-        self.setting_names = tuple(settings)
-        for name, value in settings.items():
-            setattr(self, name, value)
-        _require_sensible(self.settings())
         self.steps = [0] * len(self.params)
-        self.state = [
-            {name: np.zeros(parameter.shape, parameter.dtype) for name in self.state_names}
-            for parameter in self.params
-        ]
+        self.state: list[State] = [{} for _ in self.params]
+        self.setting_names = tuple(settings)
+        self._settings: dict[str, float] = {}
+        self._change(settings)
 
     def settings(self) -> dict[str, float]:
         """The present settings, such as `lr`. Each is an attribute that you can set at any time."""
-        return {name: float(getattr(self, name)) for name in self.setting_names}
+        return dict(self._settings)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        settings = getattr(self, "_settings", {})
+        is_new = not (name.startswith("_") or hasattr(self, name))
+        # A subclass with an `__init__` of its own may add whatever attributes it likes.
+        if settings and is_new and type(self).__init__.__module__ == __name__:
+            raise AttributeError(
+                f"{type(self).__name__} has no setting {name}. It has {', '.join(settings)}."
+            )
+        if name in settings:
+            self._change({name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def _change(self, settings: Mapping[str, float]) -> None:
+        """Check and take new settings, and start any running average that they call for."""
+        self._settings = self._settings | _checked(settings)
+        vars(self).update(self._settings)
+        names = self._state_names_for(self._settings)
+        for parameter, state in zip(self.params, self.state, strict=True):
+            state.update({name: _zeros_for(parameter) for name in names if name not in state})
+
+    def _state_names_for(self, settings: Mapping[str, float]) -> tuple[str, ...]:
+        return self.state_names
 
     def update(
         self, w: Array, grad: Array, state: State, step: int, *args: Any, **kw: Any
@@ -64,7 +83,7 @@ class Optimizer:
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""
-        settings = self.settings()
+        settings = self._settings
         for index, parameter in enumerate(self.params):
             if (grad := parameter.grad) is not None:
                 w, step = parameter.node.value, self.steps[index] + 1
@@ -79,21 +98,27 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Tensor]:
         """The settings and each parameter's state, by its position, in a form for `tg.save`."""
-        saved = {name: Tensor(value) for name, value in self.settings().items()}
-        for index, state in enumerate(self.state):
-            entries = {"step": self.steps[index], **state}
-            saved |= {f"{index}.{name}": Tensor(value) for name, value in entries.items()}
-        return saved
+        return self._flat(self._settings)
+
+    def _flat(self, settings: Mapping[str, float]) -> dict[str, Tensor]:
+        """The `state_dict` that this optimiser would have with these settings."""
+        flat: dict[str, Array] = {f"is_{type(self).__name__}": True, **settings}
+        for index, (parameter, state) in enumerate(zip(self.params, self.state, strict=True)):
+            flat[f"{index}.step"] = self.steps[index]
+            for name in self._state_names_for(settings):
+                flat[f"{index}.{name}"] = state[name] if name in state else _zeros_for(parameter)
+        return {name: Tensor(value) for name, value in flat.items()}
 
     def load_state_dict(self, saved: Mapping[str, Array]) -> None:
         """Go on from a `state_dict`. If it does not fit, say how, and change nothing."""
-        values = fitting(saved, self.state_dict(), type(self).__name__)
-        settings = {name: values[name].item() for name in self.setting_names}
-        _require_sensible(settings)
-        vars(self).update(settings)
-        for index, state in enumerate(self.state):
+        require_state_dict(saved)
+        settings = _checked({name: saved.get(name, own) for name, own in self._settings.items()})
+        values = fitting(saved, self._flat(settings), type(self).__name__)
+        names = self._state_names_for(settings)
+        for index in range(len(self.params)):
             self.steps[index] = values[f"{index}.step"].item()
-            state.update({name: values[f"{index}.{name}"] for name in state})
+            self.state[index] = {name: values[f"{index}.{name}"] for name in names}
+        self._change(settings)
 
 
 class SGD(Optimizer):
@@ -118,7 +143,6 @@ class SGD(Optimizer):
     ) -> None:
         if nesterov and (not momentum or dampening):
             raise ValueError("nesterov=True needs a momentum, and no dampening.")
-        self.state_names = ("momentum_buffer",)
         super().__init__(
             params,
             lr=lr,
@@ -127,6 +151,9 @@ class SGD(Optimizer):
             weight_decay=weight_decay,
             nesterov=nesterov,
         )
+
+    def _state_names_for(self, settings: Mapping[str, float]) -> tuple[str, ...]:
+        return ("momentum_buffer",) if settings["momentum"] else ()
 
     def update(
         self,
@@ -141,20 +168,16 @@ class SGD(Optimizer):
         weight_decay: float,
         nesterov: float,
     ) -> Array:
-        if weight_decay:
-            grad = grad + weight_decay * w
+        grad = _with_decay(grad, w, weight_decay)
         if momentum:
-            velocity = state["momentum_buffer"]
-            velocity *= momentum
-            velocity += (1 - dampening) * grad if dampening and step > 1 else grad
+            push = (1 - dampening) * grad if dampening and step > 1 else grad
+            velocity = _accelerate(state["momentum_buffer"], push, momentum)
             grad = grad + momentum * velocity if nesterov else velocity
         return w - lr * grad
 
 
 class RMSprop(Optimizer):
     """Divide each gradient by the root of its recent mean square, so all weights move alike."""
-
-    state_names = ("square_avg", "grad_avg", "momentum_buffer")
 
     def __init__(
         self,
@@ -176,6 +199,11 @@ class RMSprop(Optimizer):
             centered=centered,
         )
 
+    def _state_names_for(self, settings: Mapping[str, float]) -> tuple[str, ...]:
+        centering = ("grad_avg",) if settings["centered"] else ()
+        momentum = ("momentum_buffer",) if settings["momentum"] else ()
+        return ("square_avg", *centering, *momentum)
+
     def update(
         self,
         w: Array,
@@ -190,17 +218,14 @@ class RMSprop(Optimizer):
         momentum: float,
         centered: float,
     ) -> Array:
-        if weight_decay:
-            grad = grad + weight_decay * w
+        grad = _with_decay(widened(grad), w, weight_decay)
         spread = _average_in(state["square_avg"], grad * grad, alpha)
         if centered:
-            spread = spread - _average_in(state["grad_avg"], grad, alpha) ** 2
+            mean = _average_in(state["grad_avg"], grad, alpha)
+            spread = np.maximum(spread - mean**2, 0)  # rounding can take it below 0
         direction = grad / (np.sqrt(spread) + eps)
         if momentum:
-            velocity = state["momentum_buffer"]
-            velocity *= momentum
-            velocity += direction
-            direction = velocity
+            direction = _accelerate(state["momentum_buffer"], direction, momentum)
         return w - lr * direction
 
 
@@ -220,11 +245,23 @@ class Adam(Optimizer):
         weight_decay: float = 0,
         amsgrad: bool = False,
     ) -> None:
-        self.state_names = ("exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * bool(amsgrad))
+        self.state_names = ("exp_avg", "exp_avg_sq")
+        if amsgrad:
+            self.state_names += ("max_exp_avg_sq",)
         beta1, beta2 = betas
         super().__init__(
             params, lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay
         )
+
+    @property
+    def betas(self) -> tuple[float, float]:
+        """`beta1` and `beta2` as a pair."""
+        return self.beta1, self.beta2
+
+    @betas.setter
+    def betas(self, betas: tuple[float, float]) -> None:
+        beta1, beta2 = betas
+        self._change({"beta1": beta1, "beta2": beta2})
 
     def update(
         self,
@@ -239,17 +276,20 @@ class Adam(Optimizer):
         eps: float,
         weight_decay: float,
     ) -> Array:
-        if weight_decay and self.decoupled:
-            w = w * (1 - lr * weight_decay)
+        grad = widened(grad)
+        if not self.decoupled:
+            grad = _with_decay(grad, w, weight_decay)
         elif weight_decay:
-            grad = grad + weight_decay * w
+            w = w * (1 - lr * weight_decay)
         mean = _average_in(state["exp_avg"], grad, beta1)
         square = _average_in(state["exp_avg_sq"], grad * grad, beta2)
         if "max_exp_avg_sq" in state:
             square = state["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], square)
-        # Averages that start at zero are too small at first, by these shares.
-        mean_share, root_share = 1 - beta1**step, (1 - beta2**step) ** 0.5
-        return w - mean / (np.sqrt(square) + eps * root_share) * (lr * root_share / mean_share)
+        # Averages that start at zero are too small at first, so Adam divides `mean` by
+        # 1 - beta1**step and `square` by 1 - beta2**step. Scaling lr and eps does the same, faster.
+        root = (1 - beta2**step) ** 0.5
+        lr, eps = lr * root / (1 - beta1**step), eps * root
+        return w - lr * mean / (np.sqrt(square) + eps)
 
 
 class AdamW(Adam):
@@ -269,11 +309,25 @@ class AdamW(Adam):
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad)
 
 
+def _zeros_for(parameter: Tensor) -> Array:
+    return widened(np.zeros(parameter.shape, parameter.dtype))
+
+
+def _with_decay(grad: Array, w: Array, weight_decay: float) -> Array:
+    """Add the gradient of the penalty `weight_decay / 2 * w**2`."""
+    return grad + weight_decay * w if weight_decay else grad
+
+
+def _accelerate(velocity: Array, push: Array, momentum: float) -> Array:
+    """Keep `momentum` of a velocity and add `push`, in place, and return it."""
+    velocity *= momentum
+    velocity += push
+    return velocity
+
+
 def _average_in(average: Array, new: Array, memory: float) -> Array:
     """Move a running average towards `new`, in place, and return it."""
-    average *= memory
-    average += (1 - memory) * new
-    return average
+    return _accelerate(average, (1 - memory) * new, memory)
 
 
 @no_grad()
@@ -304,18 +358,29 @@ def _distinct(parameters: Iterable[Tensor]) -> list[Tensor]:
     """A parameter that is listed twice, such as a shared weight, is still updated only once."""
     if isinstance(parameters, Tensor):
         raise TypeError("Pass a list of parameters, such as [w], and not the tensor itself.")
+    if hasattr(parameters, "parameters"):
+        raise TypeError("Pass model.parameters(), and not the model itself.")
     listed = list(parameters.values() if isinstance(parameters, Mapping) else parameters)
+    if not listed:
+        raise ValueError(
+            "Got no parameters. Was their generator used up? Call model.parameters() each time."
+        )
     for parameter in listed:
+        if isinstance(parameter, Mapping):
+            raise TypeError("For groups with their own settings, make an optimiser for each.")
         if not isinstance(parameter, Tensor):
+            kind = type(parameter)
             raise TypeError(
-                f"A parameter must be a Tensor, not {type(parameter).__name__}. For groups of "
-                "parameters with their own settings, make an optimiser for each."
+                f"A parameter must be a tg.Tensor, not {kind.__module__}.{kind.__name__}. "
+                "Build the model with tg.nn, or make each with tg.nn.Parameter(array)."
             )
     return list(dict.fromkeys(listed))
 
 
-def _require_sensible(settings: Mapping[str, float]) -> None:
-    for name, value in settings.items():
+def _checked(settings: Mapping[str, Array]) -> dict[str, float]:
+    numbers = {name: float(value) for name, value in settings.items()}
+    for name, value in numbers.items():
         limit = 1 if name in ("beta1", "beta2", "alpha") else math.inf
         if not 0 <= value < limit:
             raise ValueError(f"{name} must be 0 or more, and less than {limit}, not {value}.")
+    return numbers

@@ -10,12 +10,17 @@ from .core import Array, as_array, value_of
 from .tensor import Tensor
 
 
+def require_state_dict(saved: object) -> None:
+    """Refuse a path or a model, given in place of a `state_dict`."""
+    if not isinstance(saved, Mapping):
+        raise TypeError(f"A state_dict is a dict of names to tensors, not {type(saved).__name__}.")
+
+
 def fitting(
     saved: Mapping[str, Array], own: Mapping[str, Tensor], owner: str
 ) -> dict[str, NDArray[Any]]:
     """Return copies of `saved` in the dtypes of `own`, or name every key that does not fit."""
-    if not isinstance(saved, Mapping):
-        raise TypeError(f"A state_dict is a dict of names to tensors, not {type(saved).__name__}.")
+    require_state_dict(saved)
     problems = [f"{key} is missing" for key in own if key not in saved]
     values = {}
     for key, given in saved.items():

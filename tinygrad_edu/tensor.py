@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import errors, numpy_functions, ops
 from .core import Array, Node, Op, as_array, find_source
 from .ops import arithmetic, indexing, logic, shape
+from .ops.arguments import one_axis
 from .writing import WritableTensor
 
 
@@ -20,7 +22,12 @@ def _method(function: Callable[..., Array]) -> Callable[..., Tensor]:
     """`x.f(...)` is `f(x, ...)`."""
 
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
-        result: Tensor = function(self, *args, **kwargs)
+        try:
+            result: Tensor = function(self, *args, **kwargs)
+        except TypeError as error:
+            if "dim" in kwargs or "keepdim" in kwargs:
+                raise TypeError(f"{error}. Write axis for dim, and keepdims for keepdim.") from None
+            raise
         return result
 
     method.__doc__ = (function.__doc__ or "").strip().partition("\n")[0]
@@ -39,6 +46,24 @@ def _reflected(op: Op) -> Callable[[Tensor, Array], Tensor]:
 
 def _logic(ufunc: np.ufunc) -> Op:
     return logic.CONSTANT_OPS[ufunc]
+
+
+def _spelled(theirs: str, ours: str) -> property:
+    """A method of PyTorch's that we lack. Unlike `__getattr__`, this slows no other attribute."""
+
+    def missing(self: Tensor) -> None:
+        raise AttributeError(f"A Tensor has no {theirs}. Write {ours}.")
+
+    return property(missing)
+
+
+def flatten(x: Array, start_dim: int, end_dim: int) -> Array:
+    """Merge the axes from `start_dim` to `end_dim` into one."""
+    sizes = x.shape or (1,)
+    start, stop = one_axis(start_dim, sizes), one_axis(end_dim, sizes) + 1
+    if start >= stop:
+        raise ValueError(f"Flatten's start_dim comes after its end_dim in shape {x.shape}.")
+    return x.reshape(*sizes[:start], math.prod(sizes[start:stop]), *sizes[stop:])
 
 
 class Tensor(WritableTensor):
@@ -210,12 +235,28 @@ class Tensor(WritableTensor):
     take, repeat, diagonal = _method(np.take), _method(np.repeat), _method(np.diagonal)
     all, any, round = _method(np.all), _method(np.any), _method(logic.round)
     argsort, nonzero = _method(np.argsort), _method(np.nonzero)
-    ravel = flatten = _method(np.ravel)
+    ravel = _method(np.ravel)
     exp, log, sqrt, abs = _method(ops.exp), _method(ops.log), _method(ops.sqrt), _method(ops.abs)
     sigmoid, tanh, relu = _method(ops.sigmoid), _method(ops.tanh), _method(ops.relu)
     leaky_relu, softplus = _method(ops.leaky_relu), _method(ops.softplus)
     silu, gelu = _method(ops.silu), _method(ops.gelu)
     softmax, log_softmax = _method(ops.softmax), _method(ops.log_softmax)
+
+    if not TYPE_CHECKING:  # to a type checker, too, these are missing
+        view = _spelled("view", "x.reshape(...)")
+        permute = _spelled("permute", "x.transpose(...)")
+        unsqueeze = _spelled("unsqueeze", "np.expand_dims(x, axis), or x[:, None]")
+
+    def flatten(self, start_dim: int | str = 0, end_dim: int = -1, order: str = "C") -> Tensor:
+        """Merge axes, as PyTorch's `x.flatten(1)` does, or all, as NumPy's `x.flatten("F")`."""
+        if isinstance(start_dim, str):
+            return self.ravel(start_dim)
+        if (start_dim, end_dim) == (0, -1):
+            return self.ravel(order)
+        if order != "C":
+            raise ValueError("flatten takes either an order or the axes to merge, not both.")
+        result: Tensor = flatten(self, start_dim, end_dim)
+        return result
 
     def clip(self, min: Array = None, max: Array = None) -> Tensor:
         """Keep the elements between two bounds."""

@@ -30,6 +30,7 @@ def vjp(f: Function, *inputs: Any) -> tuple[Tensor, Callable[[Array], tuple[Any,
     variables = [_each(_new_variable, each) for each in inputs]
     ours = {variable.node for variable in _flatten(variables)}
     with setting("grad_enabled", True):
+        # f gets copies, as it may write to an argument (`x += 1`), and a leaf would refuse that.
         out = _as_tensor(f(*_each(Tensor.copy, variables)))
     root = out.node
     order = topological_order(root)
@@ -119,11 +120,12 @@ def jvp(f: Function, inputs: Any, tangents: Any) -> tuple[Tensor, Tensor]:
     """Return `f(*inputs)`, and how fast it changes as the inputs move along the tangents.
 
     `inputs` and `tangents` are tuples or lists with an item for each argument, or one array each.
+    As everywhere, a list of plain numbers is one array.
 
     >>> tg.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
     (Tensor(6.), Tensor(3.))
     """
-    if not isinstance(inputs, tuple | list):
+    if not (isinstance(inputs, tuple) or (isinstance(inputs, list) and _holds_tensors(inputs))):
         inputs, tangents = (inputs,), (tangents,)
     if not isinstance(tangents, tuple | list) or len(tangents) != len(inputs):
         raise ValueError(f"jvp needs a tuple with a tangent for each of the {len(inputs)} inputs.")
@@ -171,7 +173,12 @@ def _needs_graph(x: Array) -> bool:
 
 
 def _has_other_inputs(order: Iterable[Node], ours: set[Node]) -> bool:
-    """Whether a graph depends on a tensor, other than our variables, that can take a gradient."""
+    """Whether a graph depends on a tensor, other than our variables, that can take a gradient.
+
+    If so, a result must stay in the graph: in `grad(lambda x: w * x)`, the slope depends on `w`.
+    Such a tensor is a leaf, or older than our variables, as the variable of an outer `grad` is.
+    It counts only while someone holds it, since nobody could ask for its gradient otherwise.
+    """
     start = min((node.time for node in ours), default=0)
     return any(
         node.owner is not None and node.owner() is not None
@@ -197,6 +204,8 @@ def _as_tensor(out: Any) -> Tensor:
 
 def _holds_tensors(x: Any) -> bool:
     """Tell a container of inputs from a list of numbers, which is one input."""
+    if hasattr(x, "_make"):  # the fields of a namedtuple are inputs, even if they are numbers
+        return True
     if isinstance(x, list | tuple):
         return any(isinstance(item, Tensor | np.ndarray) or _holds_tensors(item) for item in x)
     return isinstance(x, dict)
@@ -208,6 +217,8 @@ def _each(function: Function, first: Any, *others: Any) -> Any:
         return {key: _each(function, first[key], *[x[key] for x in others]) for key in first}
     if _holds_tensors(first):
         results = [_each(function, *items) for items in zip(first, *others, strict=True)]
+        if hasattr(first, "_make"):  # a namedtuple
+            return first._make(results)
         return tuple(results) if isinstance(first, tuple) else results
     return function(first, *others)
 

@@ -16,7 +16,7 @@ def test_normalisation_has_right_first_and_second_derivatives(build, shape):
     layer, rng = build(dtype=np.float64), np.random.default_rng(0)
 
     def f(x, weight, bias):
-        layer.weight, layer.bias = weight, bias
+        vars(layer).update(weight=weight, bias=bias)
         return layer(x)
 
     inputs = rng.normal(size=shape), rng.normal(size=3), rng.normal(size=3)
@@ -94,3 +94,13 @@ def test_a_seed_fixes_weights_dropout_and_batches():
 def test_a_mistake_is_an_error_that_names_it(mistake, message):
     with pytest.raises((ValueError, TypeError, IndexError), match=message):
         mistake()
+
+
+@pytest.mark.parametrize(("build", "shape"), [(nn.LayerNorm, (1, 2)), (nn.BatchNorm1d, (2, 1))])
+def test_float16_is_normalised_though_its_squares_overflow(build, shape):
+    layer = build(shape[1], dtype=np.float16)
+    x = Tensor(np.reshape([-300, 300], shape), requires_grad=True, dtype=np.float16)
+    out = layer(x)
+    (out * out).sum().backward()
+    assert (out.ravel().tolist(), out.dtype) == ([-1, 1], np.float16)
+    assert (x.grad.ravel().tolist(), layer.weight.grad.sum().item()) == ([0, 0], 4)

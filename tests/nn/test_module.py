@@ -150,3 +150,41 @@ def test_memory_is_flat_over_a_thousand_steps_even_with_the_collector_off():
         tracemalloc.stop()
         gc.enable()
     assert late - early < 8000  # less than one pointer for each step
+
+
+@pytest.mark.parametrize("change", [lambda w: w * 2, lambda w: w.numpy(), lambda w: Tensor([[1]])])
+def test_a_parameter_cannot_be_replaced_by_what_would_not_train(change):
+    layer = nn.Linear(1, 1)
+    with pytest.raises(TypeError, match=r"weight.data = value"):
+        layer.weight = change(layer.weight)
+    layer.weight, layer.bias = nn.Parameter(change(layer.weight)), None
+    assert list(layer.state_dict()) == ["weight"]
+
+
+@pytest.mark.parametrize("hold", [lambda w: w, lambda w: [w]])
+def test_a_weight_computed_in_init_is_an_error(hold):
+    class Scaled(nn.Module):
+        def __init__(self):
+            self.w = hold(Tensor([1.0], requires_grad=True) * 0.01)
+
+    with pytest.raises(TypeError, match=r"Parameter\(a \* 0.01\)"):
+        Scaled()
+
+
+@pytest.mark.parametrize("method", ["__call__", "forward"])
+def test_an_input_that_forward_keeps_is_not_state(method):
+    class Keeper(nn.Module):
+        def forward(self, x):
+            self.x, self.both, self.late = x, [x, x], nn.Parameter(1.0)
+
+    model = Keeper()
+    for requires_grad in True, False, True:
+        getattr(model, method)(Tensor(1.0, requires_grad))
+        assert list(model.state_dict()) == list(dict(model.named_parameters())) == ["late"]
+
+
+def test_what_only_looks_like_pytorch_names_our_way():
+    with pytest.raises(AttributeError, match=r"p.requires_grad = False"):
+        nn.Linear(1, 1).requires_grad = False
+    with pytest.raises(AttributeError, match=r"tg.cross_entropy"):
+        nn.CrossEntropyLoss()

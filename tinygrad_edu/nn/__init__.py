@@ -1,5 +1,7 @@
 """Layers and models. Names, arguments, first weights and `state_dict` keys are PyTorch's."""
 
+from typing import TYPE_CHECKING
+
 from .activations import GELU, LeakyReLU, LogSoftmax, ReLU, Sigmoid, SiLU, Softmax, Softplus, Tanh
 from .containers import ModuleList, Sequential
 from .images import AvgPool2d, Conv2d, MaxPool2d
@@ -16,3 +18,9 @@ __all__ = [
     "ReLU", "LeakyReLU", "Sigmoid", "Tanh", "Softplus", "SiLU", "GELU", "Softmax", "LogSoftmax",
 ]
 # fmt: on
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name):
+        hint = " Losses are functions, such as tg.cross_entropy(scores, labels) and tg.mse_loss."
+        raise AttributeError(f"tinygrad_edu.nn has no {name}.{hint if 'Loss' in name else ''}")

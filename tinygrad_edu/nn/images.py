@@ -1,16 +1,13 @@
 """Layers for batches of images, of shape (examples, channels, height, width)."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import ops
 from ..core import Array
+from ..ops.windows import IntOrPair, pair
 from .module import Module
 from .parameter import require_sizes, weight_and_bias
-
-Size: TypeAlias = int | tuple[int, int]
 
 
 class Conv2d(Module):
@@ -24,10 +21,10 @@ class Conv2d(Module):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Size,
-        stride: Size = 1,
-        padding: Size | str = 0,
-        dilation: Size = 1,
+        kernel_size: IntOrPair,
+        stride: IntOrPair = 1,
+        padding: IntOrPair | str = 0,
+        dilation: IntOrPair = 1,
         groups: int = 1,
         bias: bool = True,
         *,
@@ -38,11 +35,7 @@ class Conv2d(Module):
             raise ValueError(
                 f"groups={groups} must divide both {in_channels} and {out_channels} channels."
             )
-        kernel = tuple(kernel_size) if isinstance(kernel_size, tuple | list) else (kernel_size,) * 2
-        if len(kernel) != 2:
-            raise ValueError(f"kernel_size is a number or (height, width), not {kernel_size}.")
-        for side in kernel:
-            require_sizes(kernel_size=side)
+        kernel = pair(kernel_size, "kernel_size")
         self.in_channels, self.out_channels, self.kernel_size = in_channels, out_channels, kernel
         self.stride, self.padding, self.dilation, self.groups = stride, padding, dilation, groups
         shape = (out_channels, in_channels // groups, *kernel)
@@ -60,7 +53,9 @@ class Conv2d(Module):
 class _Pool2d(Module):
     shown = ("kernel_size", "stride", "padding")
 
-    def __init__(self, kernel_size: Size, stride: Size | None = None, padding: Size = 0) -> None:
+    def __init__(
+        self, kernel_size: IntOrPair, stride: IntOrPair | None = None, padding: IntOrPair = 0
+    ) -> None:
         self.kernel_size, self.padding = kernel_size, padding
         self.stride = kernel_size if stride is None else stride
 

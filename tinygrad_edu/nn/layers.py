@@ -1,17 +1,16 @@
 """The dense layer, the lookup table, dropout, and two layers that only pass data on."""
 
-import math
-
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import ops
 from ..core import Array, constant_op
-from ..ops.arguments import array, floating, one_axis
+from ..ops.arguments import array, floating
 from ..ops.kernels import within
 from ..ops.piecewise import gate
 from ..ops.products import linear
 from ..random import generator
+from ..tensor import flatten
 from .module import Module
 from .parameter import Parameter, require_sizes, weight_and_bias
 
@@ -125,11 +124,7 @@ class Flatten(Module):
         self.start_dim, self.end_dim = start_dim, end_dim
 
     def forward(self, x: Array) -> Array:
-        x = array(x)
-        start, stop = one_axis(self.start_dim, x.shape), one_axis(self.end_dim, x.shape) + 1
-        if start >= stop:
-            raise ValueError(f"Flatten's start_dim comes after its end_dim in shape {x.shape}.")
-        return x.reshape(*x.shape[:start], math.prod(x.shape[start:stop]), *x.shape[stop:])
+        return flatten(array(x), self.start_dim, self.end_dim)
 
 
 class Identity(Module):

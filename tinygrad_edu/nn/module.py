@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import textwrap
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ..core import Array, Node, Scope, mode, setting, value_of
+from ..core.graph import clock
 from ..state import fitting
 from ..tensor import Tensor
 from .parameter import Parameter
@@ -31,11 +34,43 @@ class Module:
     training = True
     shown: tuple[str, ...] = ()  # the attributes that printing shows
     _buffer_names: tuple[str, ...] = ()
+    _kept_names: frozenset[str] = frozenset()  # where `forward` keeps things, as in `self.x = x`
     forward: Callable[..., Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with setting("scope", Scope(type(self).__name__, mode.scope, weakref.ref(self))):
             return self.forward(*args, **kwargs)
+
+    # Assignments that would silently lose a parameter, or gain one
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "__init__" in vars(cls):
+            cls.__init__ = _refusing_computed_weights(cls.__init__)  # type: ignore[method-assign]
+
+    def _assign(self, name: str, value: Any) -> None:
+        if name == "requires_grad":
+            raise AttributeError(
+                "A module has no requires_grad. To freeze it, write "
+                "`for p in module.parameters(): p.requires_grad = False`."
+            )
+        old = vars(self).get(name)
+        if isinstance(old, Tensor) and self._is_state(name, old):
+            still_learns = value is None or isinstance(value, Module) or _is_parameter(value)
+            if _is_parameter(old) and not still_learns:
+                raise TypeError(
+                    f"{name} is a parameter, and this value would not be trained. To change its "
+                    f"numbers, write `.{name}.data = value`. To replace it, assign "
+                    "nn.Parameter(value)."
+                )
+        elif isinstance(value, Tensor | list | tuple | dict):
+            kept = self._kept_names
+            kept = kept | {name} if _is_in_forward(self) else kept - {name}
+            vars(self)["_kept_names"] = kept
+        object.__setattr__(self, name, value)
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+        __setattr__ = _assign
 
     # What a module holds
 
@@ -60,13 +95,20 @@ class Module:
         return iter(dict.fromkeys(module for _, module in self._walk()))
 
     def _state(self) -> dict[str, Tensor]:
-        """Parameters and buffers by name. A result that `forward` has kept is neither."""
+        """Parameters and buffers by name. An input or result that `forward` has kept is neither."""
         return {
             path + name: each
             for path, module in self._walk()
             for name, each in module.members()
-            if isinstance(each, Tensor) and (_is_original(each) or name in module._buffer_names)
+            if isinstance(each, Tensor) and module._is_state(name, each)
         }
+
+    def _is_state(self, name: str, tensor: Tensor) -> bool:
+        if name in self._buffer_names:
+            return True
+        if name.partition(".")[0] in self._kept_names:
+            return isinstance(tensor, Parameter)
+        return _is_original(tensor)
 
     def register_buffer(self, name: str, value: Array) -> None:
         """Keep a tensor that is saved but not learned, even if `forward` later replaces it."""
@@ -77,8 +119,7 @@ class Module:
         """Each `Parameter`, and each other leaf that requires a gradient, under its first name."""
         seen = set()
         for name, tensor in self._state().items():
-            learns = tensor.requires_grad and tensor.node.op is None
-            if (learns or isinstance(tensor, Parameter)) and tensor not in seen:
+            if _is_parameter(tensor) and tensor not in seen:
                 seen.add(tensor)
                 yield name, tensor
 
@@ -150,3 +191,36 @@ def _is_original(tensor: Tensor) -> bool:
     """Whether it was made as `Tensor(data)`. An op's result has an op or, unrecorded, no owner."""
     node = tensor.node
     return node.op is None and node.owner is not None
+
+
+def _is_parameter(value: object) -> bool:
+    learns = isinstance(value, Tensor) and value.requires_grad and value.node.op is None
+    return learns or isinstance(value, Parameter)
+
+
+def _is_in_forward(module: Module) -> bool:
+    """Look up the call stack, because `module.forward(x)` does not pass through `__call__`."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "forward":
+        frame = frame.f_back
+    return frame is not None and frame.f_locals.get("self") is module
+
+
+def _refusing_computed_weights(init: Callable[..., None]) -> Callable[..., None]:
+    """Make an `__init__` check, when it ends, that each weight that it made is a leaf."""
+
+    @functools.wraps(init)
+    def checked(self: Module, *args: Any, **kwargs: Any) -> None:
+        start = next(clock)
+        init(self, *args, **kwargs)
+        for name, each in _search(vars(self)):
+            if isinstance(each, Module) or name.partition(".")[0] in self._kept_names:
+                continue
+            if each.requires_grad and each.node.op is not None and each.node.time > start:
+                raise TypeError(
+                    f"{name} was computed, as `Tensor(a, requires_grad=True) * 0.01` is, so it "
+                    "would be neither trained nor saved. Write `nn.Parameter(a * 0.01)`, or "
+                    "compute it in forward."
+                )
+
+    return checked

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from ..core import Array, Shape, constant_op, no_grad
 from ..ops.arguments import floating
-from ..ops.normalizing import average, batch_norm, center, layer_norm, per_channel
+from ..ops.normalizing import average, batch_norm, center, layer_norm, per_channel, widened
 from ..tensor import Tensor
 from .module import Module
 from .parameter import Parameter, require_sizes
@@ -47,14 +47,17 @@ class _BatchNorm(Module):
                 f"{name} takes shape {self.layout} with C = {self.num_features}, not {x.shape}."
             )
         weight, bias = _affine(self, (self.num_features,), x)
+        return _narrowed(self._normalize(widened(x), weight, bias), x, weight)
+
+    def _normalize(self, x: Array, weight: Array, bias: Array) -> Array:
         if self.track_running_stats and not self.training:
             scale = weight / (self.running_var + self.eps) ** 0.5
             centered = x - per_channel(self.running_mean, x)
             return centered * per_channel(scale, x) + per_channel(bias, x)
         if x.size < 2 * self.num_features:
             raise ValueError(
-                f"{name} needs more than one value per channel to train, but got shape "
-                f"{x.shape}. Use a larger batch or, to predict, call model.eval() first."
+                f"{type(self).__name__} needs more than one value per channel to train, but got "
+                f"shape {x.shape}. Use a larger batch or, to predict, call model.eval() first."
             )
         axes = (0, *range(2, x.ndim))
         centered = center(x, axes=axes)
@@ -64,20 +67,21 @@ class _BatchNorm(Module):
 
     def _track(self, x: Array, centered: Array, axes: Shape) -> None:
         """Move the running statistics, which `eval` mode uses, towards those of this batch."""
-        count, mean, var = x.size // self.num_features, self.running_mean, self.running_var
+        count = x.size // self.num_features
         with no_grad():
+            batch_mean, batch_var = average(x, axes=axes), average(centered, centered, axes=axes)
+            # A batch varies less about its own mean than about the true one.
+            batch_var = batch_var * (count / (count - 1))
             self.num_batches_tracked += 1
             share = 1 / self.num_batches_tracked if self.momentum is None else self.momentum
-            mean.change_unrecorded(_blend(mean, share, 1, x, axes=axes).node)
-            unbias = count / (count - 1)  # a batch varies less about its own mean than the true one
-            var.change_unrecorded(_blend(var, share, unbias, centered, centered, axes=axes).node)
+            for running, batch in (self.running_mean, batch_mean), (self.running_var, batch_var):
+                running.change_unrecorded(_blend(running, batch, share).node)
 
 
 @constant_op
-def _blend(old: Array, share: Array, scale: float, *factors: Array, axes: Shape) -> Array:
-    """Move `old`, by `share` of the way, to `scale` times the mean of the factors' product."""
-    new = average.forward(*factors, axes=axes).reshape(-1)
-    return ((1 - share) * old + share * scale * new).astype(old.dtype, copy=False)
+def _blend(old: Array, new: Array, share: Array) -> Array:
+    """Move `old` towards `new`, by `share` of the way."""
+    return ((1 - share) * old + share * new.reshape(-1)).astype(old.dtype, copy=False)
 
 
 class BatchNorm1d(_BatchNorm):
@@ -126,7 +130,14 @@ class LayerNorm(Module):
         if x.shape[-len(shape) :] != shape:
             raise ValueError(f"LayerNorm takes a shape that ends in {shape}, not {x.shape}.")
         axes = tuple(range(x.ndim - len(shape), x.ndim))
-        return layer_norm(center(x, axes=axes), *_affine(self, shape, x), axes=axes, eps=self.eps)
+        weight, bias = _affine(self, shape, x)
+        out = layer_norm(center(widened(x), axes=axes), weight, bias, axes=axes, eps=self.eps)
+        return _narrowed(out, x, weight)
+
+
+def _narrowed(out: Array, x: Array, weight: Array) -> Array:
+    """Undo `widened`: float16 data in a float16 layer gives a float16 result."""
+    return out.astype(np.float16) if x.dtype == weight.dtype == np.float16 else out
 
 
 def _affine(layer: _BatchNorm | LayerNorm, shape: Shape, x: Array) -> tuple[Array, Array]:

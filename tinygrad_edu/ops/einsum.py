@@ -57,6 +57,6 @@ def _(grad: Array, out: Array, *operands: Array, subscripts: str, position: int)
     share = _einsum(grad, *others, subscripts=f"{given}->{found}")
     if found == term:
         return share
-    # A letter that only this operand has was just summed over, so all along it get the same.
+    # Forward summed over each letter that only this operand has, so the gradient repeats along it.
     sizes = [size if letter in found else 1 for letter, size in zip(term, x.shape, strict=True)]
     return np.broadcast_to(share.reshape(sizes), x.shape)

@@ -12,13 +12,15 @@ from ..core import Array, Shape, op
 from .arguments import count_along
 
 
+def widened(x: Array) -> Array:
+    """Make float16 float32, before squaring: in float16, 300**2 is inf and 0.0001**2 is 0."""
+    return x.astype(np.float32) if x.dtype.char == "e" else x
+
+
 @op
 def average(*factors: Array, axes: Shape) -> Array:
     """The mean over `axes`, which are kept, of one array or of the product of two of one shape."""
     subscripts, kept_shape, count = _plan(factors[0].shape, axes, len(factors))
-    if factors[0].dtype == np.float16:  # a sum of many would overflow
-        mean = average(factors[0].astype(np.float32), *factors[1:], axes=axes)
-        return mean.astype(np.result_type(*factors))
     return np.einsum(subscripts, *factors).reshape(kept_shape) / count
 
 
@@ -55,7 +57,10 @@ def _inverse_spread(x: Array, axes: Shape, eps: float) -> Array:
 
 
 def _back_through_spread(grad: Array, x: Array, axes: Shape, eps: float, weight: Array) -> Array:
-    """The gradient at `x` of `weight * x / spread`. Growth along `x` itself is divided out."""
+    """The gradient at `x` of `weight * x / spread`. Growth along `x` itself is divided out:
+
+    weight / spread * (grad - x * mean(grad * x) / spread**2)
+    """
     inverse = _inverse_spread(x, axes, eps)
     share = x * (average(grad, x, axes=axes) * -(inverse * inverse))
     share += grad
@@ -127,4 +132,4 @@ def _(
 def _(
     grad: Array, out: Array, x: Array, weight: Array, bias: Array, *, axes: Shape, eps: float
 ) -> Array:
-    return grad
+    return grad  # as for `+`: the backward pass sums it over the axes that `bias` was broadcast to

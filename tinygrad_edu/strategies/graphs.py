@@ -82,7 +82,8 @@ class Body:
     def add(self, line: str, operand: int = 0, options: int = 0) -> None:
         """Fill in a line and add it, unless its result is far too large."""
         before, result = dict(self.values), self._new_name("t")
-        blanks = Blanks(self, operand, options, needs_axis="{v}" in line or "{rows}" in line)
+        min_dims = 1 if "{v}" in line or "{rows}" in line else 0
+        blanks = Blanks(self, operand, options, min_dims)
         blanks["t"] = result
         code = (line if "{t}" in line else "{t} = " + line).format_map(blanks).split("; ")
         namespace = new_namespace() | self.values
@@ -113,10 +114,10 @@ class Body:
 class Blanks(dict[str, Any]):
     """Fills each blank of one line, once, by the method of its name."""
 
-    def __init__(self, body: Body, operand: int, options: int, needs_axis: bool) -> None:
+    def __init__(self, body: Body, operand: int, options: int, min_dims: int) -> None:
         self.body, self.digits = body, operand
         self.operands: set[str] = set()
-        self["x"] = self["v"] = self._operand(lambda shape: len(shape) >= needs_axis)
+        self["x"] = self["v"] = self._operand(lambda shape: len(shape) >= min_dims)
         self.shape: Shape = body.values[self["x"]].shape
         self.digits = options
 
