@@ -8,7 +8,7 @@ from ..core import Shape
 from .spelling import Speller, Text
 from .terms import Term
 
-LONG = 100  # characters. This also bounds the nesting, which Python's parser limits.
+LONG = 130  # characters. This also bounds the nesting, which Python's parser limits.
 SHORT = 12  # anything up to this length is easier to read twice than to look up
 
 

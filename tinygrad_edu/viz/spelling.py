@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import SYMBOLS
+from ..ops.windows import Window
 from .terms import Term
 
 # How tightly Python's operators bind, from the loosest.
@@ -29,6 +30,7 @@ class Text(NamedTuple):
 
     text: str
     binding: int = ATOM
+    symbol: str = ""
 
     def at(self, binding: int) -> str:
         """The text, in brackets if it stands beside an operator that binds more tightly."""
@@ -108,7 +110,10 @@ class Speller:
             return _operator(SYMBOLS[kind], *inputs)
         if kind == "gate" and not self.exact:
             return _operator("*", *inputs)
-        if kind == "negative" and term.inputs[0].kind in ("multiply", "divide"):
+        if kind == "linear":
+            x, weight, bias = inputs
+            return _operator("+", _operator("@", x, Text(f"{weight.at(ATOM)}.T")), bias)
+        if kind == "negative" and _starts_with_a_float(term.inputs[0]):
             return Text(f"-{inputs[0].text}", min(inputs[0].binding, SIGN))  # -a * b is -(a * b)
         if kind in ("negative", "invert"):
             return Text(("-" if kind == "negative" else "~") + inputs[0].at(POWER), SIGN)
@@ -189,6 +194,8 @@ class Speller:
             if not all(map(str.isidentifier, options)):
                 return [f"**{self.vocabulary.keep(options, 'options')}"]
         elif term.kind in METHODS or not self.exact:
+            if term.kind in ("conv2d", "max_pool2d", "avg_pool2d"):
+                options = {**_window_options(term.kind, options["window"]), **options}
             hidden = {"window", "shape", "eps"}  # the shapes beside each line tell enough
             options = {
                 name: option
@@ -227,10 +234,28 @@ class Speller:
         return self.vocabulary.keep(value, name)
 
 
+def _starts_with_a_float(product: Term) -> bool:
+    """Whether this is a product whose first factor can take its sign, as booleans cannot."""
+    first = product
+    while first.kind in ("multiply", "divide") and first.dtype.kind == "f":
+        first = first.inputs[0]
+    return first is not product and first.dtype.kind == "f"
+
+
+def _window_options(kind: str, window: Window) -> dict[str, Any]:
+    """The arguments that the user gave to a convolution or a pooling."""
+    usual = Window((0, 0), window.kernel, ((0, 0), (0, 0)), (1, 1))
+    if kind == "conv2d":
+        usual = usual._replace(kernel=window.kernel, stride=(1, 1))
+    fields = zip(window._fields, window, usual, strict=True)
+    return {name: value for name, value, default in fields if value != default}
+
+
 def _operator(symbol: str, a: Text, b: Text) -> Text:
     binding = BINDING.get(symbol, COMPARISON)
     if symbol == "**":
         return Text(f"{a.at(ATOM)}**{b.at(SIGN)}", POWER)
     left = binding + 1 if binding == COMPARISON else binding  # `a < b < c` means something else
-    mixed = a.binding == PRODUCT == binding and (symbol == "@") != (" @ " in a.text)
-    return Text(f"{a.at(ATOM if mixed else left)} {symbol} {b.at(binding + 1)}", binding)
+    if binding == PRODUCT and symbol != a.symbol and {symbol, a.symbol} & {"@", "%", "//"}:
+        left = SIGN  # Python needs no brackets in `(a @ b) * c`, but a reader does
+    return Text(f"{a.at(left)} {symbol} {b.at(binding + 1)}", binding, symbol)

@@ -61,16 +61,15 @@ class Algebra:
     def translate(self, result: Node, known: dict[Node, Term], remark: str = "") -> Term:
         """The term for a recorded graph, given the terms for its leaves.
 
-        A whole number that it divides by gets the `remark`, with that number in place of `{}`.
+        Pass a `remark` for a mean's rule. It goes with the count, which takes the place of `{}`.
         """
         for node in topological_order(result):
             if node in known:
                 continue
             if node.op is not None:
                 inputs = [known[operand] for operand in node.inputs]
-                if remark and node.op.name == "divide" and node.inputs[1].is_number:
-                    count = node.inputs[1].value
-                    inputs[1] = self.number(count, remark=remark.format(int(abs(count))))
+                if remark and node.op.name in ("multiply", "divide") and node.inputs[1].is_number:
+                    inputs[1] = self._count(node.op.name, node.inputs[1].value, remark)
                 known[node] = self.apply(node, inputs)
             elif node.is_number:
                 known[node] = self.number(node.value)
@@ -80,6 +79,15 @@ class Algebra:
                 array = Term("array", node.shape, node.dtype, options={"value": node.value})
                 known[node] = self._keep(array)
         return known[result]
+
+    def _count(self, kind: str, number: float, remark: str) -> Term:
+        """The `m` of `/ m`, or the `1 / m` of `* (1 / m)`, which would print as 0.0025."""
+        if kind == "divide":
+            return self.number(number, remark=remark.format(int(abs(number))))
+        if abs(number) >= 1:
+            return self.number(number)
+        count = round(1 / abs(number))
+        return self.number(1 if number > 0 else -1, count, remark.format(count))
 
     def verbatim(self, node: Node, inputs: Sequence[Term]) -> Term:
         """The op of `node` on `inputs`, not simplified."""
@@ -99,6 +107,8 @@ class Algebra:
             return x
         if kind == "raise_to" and term.options["exponent"] == 1 and self._alike(x, term):
             return x
+        if kind == "raise_to" and term.options["exponent"] == 0:
+            return self.full(self.number(1), term)
         if kind == "broadcast_to":
             return self._stretched(x, term)
         if kind in ("reshape", "sum") and x.shape == term.shape and self._alike(x, term):
@@ -108,11 +118,19 @@ class Algebra:
         if kind == x.kind == "reshape":
             term.inputs = x.inputs
             return self._rearranged(term)
-        if kind == "transpose" and x.kind == "matmul" and term.options["axes"] == (1, 0):
-            if all(len(factor.shape) == 2 for factor in x.inputs):  # (a @ b).T is b.T @ a.T
-                factors = [self._transposed(factor, (1, 0)) for factor in reversed(x.inputs)]
-                return self._keep(Term("matmul", term.shape, term.dtype, factors, op=x.op))
-        return self._transposed(x, term.options["axes"]) if kind == "transpose" else None
+        if kind == "reshape" and x.kind == "sum" and x.options["axis"] is not None:
+            kept = [n for axis, n in enumerate(x.inputs[0].shape) if axis not in x.options["axis"]]
+            if term.shape == tuple(kept):
+                options = {**x.options, "keepdims": False}
+                return self._keep(Term("sum", term.shape, x.dtype, x.inputs, options, x.op))
+        if kind != "transpose":
+            return None
+        axes, ndim = term.options["axes"], len(term.shape)
+        is_product = x.kind == "matmul" and all(len(each.shape) == ndim for each in x.inputs)
+        if is_product and axes == (*range(ndim - 2), ndim - 1, ndim - 2):  # (a @ b).T is b.T @ a.T
+            factors = [self._transposed(factor, axes) for factor in reversed(x.inputs)]
+            return self._keep(Term("matmul", term.shape, term.dtype, factors, op=x.op))
+        return self._transposed(x, axes)
 
     def _transposed(self, x: Term, axes: Shape) -> Term:
         if x.kind == "transpose":
@@ -170,6 +188,13 @@ class Algebra:
             return a.inputs[0] if a.kind == "negative" else None
         if kind in ("add", "subtract") and b.kind == "negative":
             return make("subtract" if kind == "add" else "add", a, b.inputs[0])
+        if kind == "add" and a.kind == "negative":
+            return make("subtract", b, a.inputs[0])
+        if not self.exact and _is_over_m(a):  # divide last, and once, as the notes do
+            if kind in ("add", "subtract") and _is_over_m(b) and a.inputs[1] is b.inputs[1]:
+                return make("divide", make(kind, a.inputs[0], b.inputs[0]), a.inputs[1])
+            if kind in ("multiply", "divide") and not b.remark:
+                return make("divide", make(kind, a.inputs[0], b), a.inputs[1])
         if kind == "add" and a is b:
             return make("multiply", self.number(2), a)
         if kind not in ("multiply", "divide"):
@@ -196,6 +221,13 @@ def _term(node: Node, inputs: Sequence[Term]) -> Term:
     assert node.op is not None
     kind = node.op.name if node.op.builtin else "call"
     return Term(kind, node.shape, node.dtype, inputs, node.options, node.op)
+
+
+def _is_over_m(term: Term) -> bool:
+    """Whether this is `x / m` for the `m` of a mean, and `x` is not itself such a quotient."""
+    if term.kind != "divide" or not term.inputs[1].remark:
+        return False
+    return not any(part.remark for part in term.inputs[0].inputs)
 
 
 def _fraction(number: Term) -> tuple[float, float]:

@@ -1,0 +1,263 @@
+"""`explain`: its code gives backward's gradients, and its text reads like the notes."""
+
+import html
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tinygrad_edu as tg
+from tests.ops.comparing import assert_same, leaves, upstream
+from tests.ops.samples import each_row
+from tests.ops.test_samples import WITH_GRADIENTS, has_a_gradient
+from tinygrad_edu import Tensor, nn
+from tinygrad_edu.strategies import programs
+
+
+def parameter(name, *shape):
+    return Tensor(np.random.default_rng(0).normal(size=shape), requires_grad=True, name=name)
+
+
+def run(explanation):
+    namespace = {"np": np, "tg": tg, **explanation.values}
+    exec(explanation.code, namespace)
+    return namespace
+
+
+def formulas(loss):
+    """The lines of the backward pass, without the shapes."""
+    return [
+        line.split("  #")[0].strip() for line in str(tg.explain(loss)).split("\n\n")[0].split("\n")
+    ]
+
+
+def assert_code_is_backward(loss, tensors, coarsest=()):
+    """`tensors` maps the name of a gradient in the code to its tensor."""
+    found = run(tg.explain(loss))
+    for tensor in tensors.values():
+        tensor.zero_grad()
+    loss.backward()
+    for name, tensor in tensors.items():
+        if tensor.grad is not None:
+            assert_same(np.asarray(found[name]), tensor.grad.numpy(), coarsest)
+
+
+def name_all(tensors):
+    return {f"dinput{place}": x.named(f"input{place}") for place, x in enumerate(tensors)}
+
+
+LOSSES = [lambda out: (out * upstream(out)).sum(), lambda out: -out.sum() / 3]
+
+
+@each_row(WITH_GRADIENTS)
+@settings(max_examples=settings.default.max_examples // 3)
+@given(data=st.data())
+def test_the_code_gives_backwards_gradients_for_every_op(row, data):
+    f, inputs = data.draw(row.samples().filter(has_a_gradient))
+    for loss_of in LOSSES:  # in the second, the gradient at `out` is a constant, to be folded
+        tensors = leaves(inputs)
+        named = name_all(tensors)
+        assert_code_is_backward(loss_of(f(*tensors)), named, inputs)
+
+
+@settings(max_examples=settings.default.max_examples * 3)
+@given(programs())
+def test_the_code_gives_backwards_gradients_for_random_programs(program):
+    named = name_all(program.inputs)
+    assert_code_is_backward(program.f(*program.inputs), named, program.inputs)
+
+
+def two_layers(activation, classes):
+    X = Tensor(np.random.default_rng(1).normal(size=(2, 400)), name="X")
+    Z1 = parameter("W1", 4, 2) @ X + parameter("b1", 4, 1)
+    A1 = activation(Z1)
+    Z2 = np.dot(parameter("W2", classes, 4), A1) + parameter("b2", classes, 1)
+    return Z2
+
+
+def test_the_flower_network_reads_like_the_notes():
+    A2 = tg.sigmoid(two_layers(np.tanh, 1).named("Z2"))
+    loss = tg.binary_cross_entropy(A2, Tensor(np.ones((1, 400)), name="Y"))
+    assert formulas(loss)[2:] == [
+        "dZ2 = dA2 * A2 * (1 - A2)",
+        "db2 = dZ2.sum(axis=1, keepdims=True)",
+        "dW2 = dZ2 @ A1.T",
+        "dA1 = W2.T @ dZ2",
+        "dZ1 = dA1 * (1 - A1**2)",
+        "db1 = dZ1.sum(axis=1, keepdims=True)",
+        "dW1 = dZ1 @ X.T",
+    ]
+    assert str(tg.explain(loss)).endswith("# (4, 2)")
+
+
+def test_the_digits_network_reads_like_the_notes():
+    y = Tensor(np.arange(400) % 10, name="y")
+    lines = formulas(tg.cross_entropy(two_layers(tg.relu, 10).named("Z2"), y, axis=0))
+    assert "dZ2 = (tg.softmax(Z2, axis=0) - tg.one_hot(y, 10, axis=0)) / 400" in lines
+    assert "dZ1 = dA1 * (Z1 >= 0)" in lines
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda A: tg.mse_loss(A, np.zeros((1, 8))),
+        lambda A: (A**2).mean(),
+        lambda A: -np.sum(A**2) / 8,
+        lambda A: -1 / 8 * np.sum(A**2),
+    ],
+)
+def test_the_remark_about_m_stands_on_the_line_where_the_mean_enters(mean):
+    A = tg.tanh(parameter("Z", 1, 8)).named("A")
+    [line] = [line for line in str(tg.explain(mean(A))).split("\n") if "1/m" in line]
+    assert line.startswith("dA = ") and "/ 8" in line and "m = 8" in line
+
+
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        (lambda x: (x * x).sum(), "2 * x"),
+        (lambda x: (x.copy().reshape(6).reshape(2, 3) ** 1).sum(), "np.ones((2, 3))"),
+        (lambda x: np.log(1 - x / 9).sum(), "-1 / t2 / 9"),
+        (lambda x: np.sin(x.T).sum(), "np.cos(x.T).T"),
+        (lambda x: np.sin(x[1:]).sum(), "scatter_add(np.cos(x[1:]), index=np.index_exp[1:])"),
+    ],
+)
+def test_formulas_have_no_clutter(f, expected):
+    lines = formulas(f(parameter("x", 2, 3)))
+    assert lines == [f"dx = {expected}"]
+
+
+def test_unnamed_forward_values_are_defined():
+    text = str(tg.explain(tg.tanh(parameter("W", 2, 2) @ parameter("x", 2) + 1).sum()))
+    assert "1 - tanh1**2" in text
+    assert "tanh1 = np.tanh(t2)" in text
+    assert "t2 = W @ x + 1" in text
+
+
+def test_a_constant_is_defined_as_the_source_wrote_it():
+    Y = Tensor([0.0, 1.0])
+    text = str(tg.explain(((1 - Y) * parameter("p", 2)).sum()))
+    assert "dp = const1" in text
+    assert "const1 = 1 - Y" in text
+
+
+def test_a_mask_is_never_given_a_minus_sign():
+    x = parameter("x", 3)
+    loss = -np.sin((x > 0) * x).sum() - ((x > 0) * x * x).sum() - ((x % 0.3) * x).sum()
+    assert_code_is_backward(loss, {"dx": x})
+
+
+def test_a_closed_gate_stops_an_infinite_gradient_in_the_code_too():
+    x = Tensor([-1.0, 4.0], requires_grad=True, name="x")
+    with np.errstate(divide="ignore"):
+        assert run(tg.explain(tg.sqrt(tg.relu(x)).sum()))["dx"].tolist() == [0, 0.25]
+
+
+def test_the_code_of_a_model_keeps_float32():
+    tg.seed(0)
+    layers = nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.GELU(), nn.MaxPool2d(2), nn.Flatten()
+    model = nn.Sequential(*layers, nn.Dropout(0.5), nn.LayerNorm(8), nn.Linear(8, 3))
+    images = Tensor(np.random.default_rng(0).normal(size=(4, 1, 6, 6)), dtype=np.float32)
+    named = {f"d_{key.replace('.', '_')}": value for key, value in model.named_parameters()}
+    assert_code_is_backward(tg.cross_entropy(model(images), [0, 1, 2, 0]), named)
+
+
+def test_the_code_of_a_second_derivative_is_right():
+    x = parameter("x", 3)
+    slope = tg.grad(lambda v: (tg.relu(v) ** 3).mean())(x)
+    assert_code_is_backward((slope**2).sum(), {"dx": x})
+
+
+def cube_with(rule):
+    @tg.op
+    def cube(x, *, scale=1.0):
+        return scale * x**3
+
+    cube.gradient("x")(rule)
+    return cube
+
+
+def fill_in(grad, out, x, *, scale):
+    share = np.empty(x.shape)
+    share[:] = 3 * scale * x**2 * grad
+    return share
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (lambda grad, out, x, *, scale: grad * scale * 3 * x**2, "dy * 2 * 3 * x**2"),
+        (fill_in, "cube_gradient_x(dy, y, x)"),
+        (
+            lambda grad, out, x, *, scale: grad * np.polyval([6, 0, 0], x),
+            "cube_gradient_x(dy, y, x)",
+        ),
+    ],
+)
+def test_a_users_rule_is_written_out_or_else_called(rule, expected):
+    x = parameter("x", 3)
+    y = cube_with(rule)(x, scale=2.0).named("y")
+    assert formulas(np.sin(y).sum())[-1] == f"dx = {expected}"
+    assert_code_is_backward(np.sin(y).sum(), {"dx": x, "dy": y})
+
+
+def test_a_chain_deeper_than_the_call_stack_gives_code_that_runs():
+    x = parameter("x", 2)
+    chain = [x]
+    for _ in range(1500):
+        chain.append(chain[-1] * 1.001)
+    assert_code_is_backward(chain[-1].sum(), {"dx": x})
+
+
+def test_gradients_are_left_alone_and_no_grad_changes_nothing():
+    x = parameter("x", 2)
+    h = tg.tanh(x)
+    loss = h.sum()
+    with tg.no_grad():
+        quiet = tg.explain(loss).code
+    assert quiet == tg.explain(loss).code
+    assert x.grad is None and h.grad is None
+
+
+def test_names_that_clash_or_are_not_python_still_get_their_gradients():
+    names = {"dx": "x", "ddx": "dx", "dnp": "np", "dlambda": "lambda", "del_1": "el", "dθ": "θ"}
+    names |= {"dh_0": "h_0", "dh_0_1": "h[0]", "da_1_0": "a\n1/0 #"}
+    named = {gradient: parameter(name, 2) for gradient, name in names.items()}
+    loss = sum(np.sin(x * place).sum() for place, x in enumerate(named.values(), 2))
+    assert_code_is_backward(loss, named)
+    assert "da\\n1/0 # = " in str(tg.explain(loss))
+
+
+def test_a_notebook_shows_the_formulas_as_text_and_then_the_page():
+    explanation = tg.explain((parameter("<b>", 2) ** 2).sum())
+    shown = explanation._repr_html_()
+    assert shown.index(html.escape(str(explanation))) < shown.index("<iframe")
+    assert "<b>" not in shown
+
+
+def test_save_writes_by_suffix_and_refuses_others(tmp_path):
+    explanation = tg.explain((parameter("θ", 2) ** 2).sum())
+    for suffix, expected in [
+        ("txt", str(explanation)),
+        ("py", explanation.code),
+        ("html", "<html"),
+    ]:
+        explanation.save(tmp_path / f"pass.{suffix}")
+        assert expected in (tmp_path / f"pass.{suffix}").read_text(encoding="utf-8")
+    with pytest.raises(ValueError, match=r"\.html, \.py or \.txt"):
+        explanation.save(tmp_path / "pass.png")
+    assert not (tmp_path / "pass.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("loss", "error", "cause"),
+    [
+        (1.0, TypeError, "takes a Tensor"),
+        (parameter("x", 2), ValueError, "single number"),
+        (Tensor(1.0), RuntimeError, "no graph"),
+    ],
+)
+def test_what_cannot_be_explained_is_refused_with_the_cause(loss, error, cause):
+    with pytest.raises(error, match=cause):
+        tg.explain(loss)

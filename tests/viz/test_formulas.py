@@ -1,0 +1,38 @@
+"""The formulas of single ops."""
+
+import numpy as np
+from hypothesis import given
+
+import tinygrad_edu as tg
+from tinygrad_edu.core import backpropagate, topological_order
+from tinygrad_edu.strategies import programs
+from tinygrad_edu.viz.formulas import derive
+
+
+def test_a_share_includes_the_sum_that_undoes_broadcasting():
+    W = tg.Tensor(np.ones((4, 2)), requires_grad=True, name="W")
+    b = tg.Tensor(np.ones((4, 1)), requires_grad=True, name="b")
+    Z = (W @ tg.Tensor(np.ones((2, 5)), name="X") + b).named("Z").node
+    product, derivation = Z.inputs[0], derive(Z)
+    assert derivation.forward == {product: "W @ X", Z: "t1 + b"}
+    assert derivation.shares == {
+        (Z, 0): "dZ",
+        (Z, 1): "dZ.sum(axis=1, keepdims=True)",
+        (product, 0): "dt1 @ X.T",
+    }
+
+
+def test_made_up_names_avoid_the_users():
+    x = tg.Tensor(1.0, requires_grad=True, name="t1")
+    assert [*derive((x * 2 + 1).node).names.values()] == ["t1", "t2", "t3"]
+
+
+@given(programs())
+def test_every_node_has_its_own_name_and_every_share_a_formula(program):
+    root = program.f(*program.inputs).node
+    derivation = derive(root)
+    nodes = [node for node in topological_order(root) if not node.is_number]
+    assert len({derivation.names[node] for node in nodes}) == len(nodes)
+    assert set(derivation.forward) == {node for node in nodes if node.op}
+    passes = backpropagate(root, np.ones(root.shape, root.dtype))
+    assert set(derivation.shares) == {(node, at) for node, _, shares in passes for at in shares}

@@ -1,0 +1,102 @@
+"""`explain`: the backward pass of a graph, to read, to run, and to step through."""
+
+import functools
+import html
+import os
+from pathlib import Path
+from typing import Any
+
+from ..core import Node
+from ..naming import find_names
+from ..tensor import Tensor
+from .lines import Line
+from .listing import Listing, write_listing
+
+COLUMN = 60  # the shapes line up after the lines that are no longer than this
+
+
+def explain(loss: Tensor) -> "Explanation":
+    """Write out the backward pass from `loss` as formulas, by running its ops' gradient rules.
+
+    >>> W = tg.Tensor(np.ones((1, 2)), requires_grad=True, name="W")
+    >>> X = tg.Tensor(np.ones((2, 5)), name="X")
+    >>> Z = (W @ X).named("Z")
+    >>> print(tg.explain((Z**2).sum()))
+    dZ = 2 * Z     # (1, 5)
+    dW = dZ @ X.T  # (1, 2)
+    """
+    if not isinstance(loss, Tensor):
+        raise TypeError(f"explain takes a Tensor, such as the loss, not {type(loss).__name__}.")
+    if loss.size != 1:
+        raise ValueError(
+            f"explain starts from a single number, but this tensor has shape {loss.shape}. "
+            "Reduce it with .sum() or .mean()."
+        )
+    loss.seed_for_backward()  # which refuses a tensor that has no graph
+    return Explanation(loss.node)
+
+
+class Explanation:
+    """A backward pass. `str()` is for reading, `.code` runs, and `.save` writes either or a page."""
+
+    def __init__(self, root: Node) -> None:
+        self._root, self._names = root, find_names(root)
+        self._text = _as_text(write_listing(root, self._names, exact=False))
+
+    @functools.cached_property
+    def _exact(self) -> Listing:
+        return write_listing(self._root, self._names, exact=True)
+
+    @property
+    def code(self) -> str:
+        """Python that defines each named tensor's gradient, when run with `np`, `tg` and `values`."""
+        header = ["# The backward pass. Run it with np, tg, and the names in Explanation.values."]
+        forward = [f"# {row}" for row in _table(self._exact.forward)]
+        return "\n".join([*header, *forward, *_table(self._exact.backward), ""])
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """What `code` refers to: the forward arrays, and the ops that `tg` does not export."""
+        return dict(self._exact.values)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the step-through page (.html), the code (.py) or the formulas (.txt)."""
+        from .page import page_html
+
+        contents = {
+            ".html": lambda: page_html(self._root),
+            ".py": lambda: self.code,
+            ".txt": lambda: f"{self}\n",
+        }
+        file = Path(path)
+        if file.suffix.lower() not in contents:
+            raise ValueError(f"Cannot save {file.name!r}: end its name in .html, .py or .txt.")
+        file.write_text(contents[file.suffix.lower()](), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        from .page import notebook_html
+
+        style = "max-height: 30em; overflow: auto; white-space: pre"
+        return f'<pre style="{style}">{html.escape(self._text)}</pre>{notebook_html(self._root)}'
+
+
+def _as_text(listing: Listing) -> str:
+    parts = [_table(listing.backward)]
+    if listing.forward:
+        parts.append(["where, in the forward pass,", *_table(listing.forward)])
+    if listing.glossary:
+        parts.append([f"{call}: {meaning}" for call, meaning in listing.glossary.items()])
+    return "\n\n".join(map("\n".join, parts))
+
+
+def _table(lines: list[Line]) -> list[str]:
+    """Each line, with its shape and any remark beside it."""
+    texts = [f"{line.name} = {line.formula}" for line in lines]
+    width = max([len(text) for text in texts if len(text) <= COLUMN], default=0)
+    return [
+        f"{text:{width}}  # {line.shape}  {line.remark}".rstrip()
+        for text, line in zip(texts, lines, strict=True)
+    ]

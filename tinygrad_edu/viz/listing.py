@@ -1,0 +1,191 @@
+"""The whole backward pass, as lines: each op's formulas, joined by the chain rule."""
+
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import Array, Node, topological_order
+from ..naming.bytecode import expression_at
+from .formulas import NO_WORD, name_all
+from .lines import Line, count_uses, write_lines
+from .spelling import Speller, Vocabulary, identifier
+from .steps import Step, steps
+from .terms import Algebra, Term
+
+MEAN_REMARK = "1/m enters here, at the mean (m = {}); the notes put it in dW and db"
+
+
+class Listing(NamedTuple):
+    """The lines of a backward pass, and all that they refer to."""
+
+    forward: list[Line]  # the forward values that the user gave no name
+    backward: list[Line]
+    values: dict[str, Any]
+    glossary: dict[str, str]  # what each op does that is in neither `np` nor `tg`
+
+
+def write_listing(root: Node, given: dict[Node, str], exact: bool) -> Listing:
+    """List the backward pass from `root`: as Python if `exact`, and otherwise to be read."""
+    return _Writer(root, given, exact).listing()
+
+
+class _Writer:
+    def __init__(self, root: Node, given: dict[Node, str], exact: bool) -> None:
+        self.root, self.given, self.algebra = root, given, Algebra(exact)
+        self.nodes = topological_order(root)
+        self.vocabulary = Vocabulary()
+        self.names: dict[Node, str] = {}
+        self.gradient_names: dict[Node, str] = {}
+
+        # With tensors `x` and `dx`, one name must yield. In code, `dx` is the gradient of `x`.
+        names = name_all(self.nodes, given)
+        claims = [(self.names, ""), (self.gradient_names, "d")]
+        for claimed, prefix in reversed(claims) if exact else claims:
+            for node in sorted(names, key=lambda node: not names[node].isidentifier()):
+                if node.requires_grad or not prefix:
+                    name = identifier(names[node]) if exact else _on_one_line(names[node])
+                    claimed[node] = self.vocabulary.claim(prefix + name)
+
+    def listing(self) -> Listing:
+        speller = Speller(self.vocabulary, self.algebra.exact)
+        wanted = self._gradients()
+        terms = [*self.algebra.terms.values()]
+        backward = write_lines(terms, wanted, speller)
+        used = {term.name for term in count_uses(terms, wanted) if term.kind == "name"}
+        defined = {line.name for line in backward}
+        mentioned = {
+            node
+            for node, name in self.names.items()
+            if name in used or self.gradient_names.get(node) in defined
+        }
+        values = {
+            name: node.value
+            for node, name in self.names.items()
+            if node in mentioned or node in self.given
+        }
+        forward = self._forward(mentioned - self.given.keys(), speller.glossary)
+        return Listing(forward, backward, values | self.vocabulary.values, speller.glossary)
+
+    def _gradients(self) -> list[Term]:
+        """Add up each node's shares, and name the sum as soon as the last share has come."""
+        algebra, root = self.algebra, self.root
+        flows = {root}
+        waiting: Counter[Node] = Counter()
+        for node in filter(flows.__contains__, reversed(self.nodes)):
+            operands = [operand for operand in node.inputs if operand.requires_grad]
+            flows.update(operands)
+            waiting.update(operands)
+
+        gradients = {root: algebra.full(algebra.number(1), root)}
+        wanted = []
+        if root in self.given or root.op is None:  # later lines write the 1 and not its name
+            wanted.append(algebra.named(self.gradient_names[root], root, gradients[root]))
+        for step in steps(root):
+            node = step.node
+            known, remark = self._arguments(step, gradients.pop(node))
+            # Parameters first, as in the notes: dW2, and then dA1.
+            for position in sorted(step.shares, key=lambda at: node.inputs[at].op is not None):
+                operand = node.inputs[position]
+                total = algebra.translate(step.shares[position], known, remark)
+                if operand in gradients:
+                    total = algebra.arithmetic("add", [gradients[operand], total], total)
+                waiting[operand] -= 1
+                if not waiting[operand] and (operand in self.given or operand.op is None):
+                    total = algebra.named(self.gradient_names[operand], operand, total)
+                    wanted.append(total)
+                elif not waiting[operand] and not total.name:
+                    total.name = self.gradient_names[operand]
+                gradients[operand] = total
+        return wanted
+
+    def _arguments(self, step: Step, gradient: Term) -> tuple[dict[Node, Term], str]:
+        """The terms for a rule's arguments, and what to say where the rule divides by a count."""
+        node = step.node
+        terms = [gradient, self._value(node), *map(self._value, node.inputs)]
+        known = dict(zip(step.arguments, terms, strict=True))
+        is_mean = _is(node, "mean") or (_is(node) and node.options.get("reduction") == "mean")
+        is_loss = math.prod(node.shape) == 1 and (is_mean or _is_mean_by_hand(node))
+        return known, MEAN_REMARK if is_loss else ""
+
+    def _value(self, node: Node) -> Term:
+        """A forward value's name or, for a small unnamed one such as `1 - A2`, its formula."""
+        is_small = all(x in self.given or x.op is None for x in node.inputs) and not _is(
+            node, "matmul"
+        )
+        if node not in self.given and _is(node, *NO_WORD) and is_small:
+            return self.algebra.apply(node, [self._atom(x, self.algebra) for x in node.inputs])
+        return self._atom(node, self.algebra)
+
+    def _atom(self, node: Node, algebra: Algebra) -> Term:
+        return (
+            algebra.number(node.value) if node.is_number else algebra.named(self.names[node], node)
+        )
+
+    def _forward(self, unnamed: set[Node], glossary: dict[str, str]) -> list[Line]:
+        """Say what these nodes are, in terms of those that the user knows."""
+        algebra, speller = Algebra(exact=False), Speller(self.vocabulary, exact=False)
+        speller.glossary = glossary
+        terms: dict[Node, Term] = {}
+        for node in self.nodes:
+            if node.op is None or node in self.given:
+                terms[node] = self._atom(node, algebra)
+                continue
+            terms[node] = algebra.verbatim(node, [terms[x] for x in node.inputs])
+            terms[node].name = terms[node].name or self.names[node]
+            if node in unnamed:
+                terms[node] = algebra.named(self.names[node], node, terms[node])
+        made, wanted = [*algebra.terms.values()], [terms[node] for node in unnamed]
+        lines, used = write_lines(made, wanted, speller), count_uses(made, wanted)
+        leaves = [
+            Line(self.names[node], _origin(node), node.shape)
+            for node in self.nodes
+            if node.op is None
+            and not node.is_number
+            and node not in self.given
+            and terms[node] in used
+        ]
+        arrays = [
+            Line(name, _describe(value), value.shape)
+            for name, value in self.vocabulary.values.items()
+            if isinstance(value, np.ndarray)
+        ]
+        return [*leaves, *arrays, *lines]
+
+
+def _is(node: Node, *names: str) -> bool:
+    """Whether one of our ops made this node: one of those named, if any are."""
+    return node.op is not None and node.op.builtin and (not names or node.op.name in names)
+
+
+def _is_mean_by_hand(node: Node) -> bool:
+    """Whether this is a mean that is written out: `-np.sum(x) / m` or `1 / m * np.sum(x)`."""
+    if not _is(node, "multiply", "divide"):
+        return False
+    total, number = node.inputs
+    if total.is_number and _is(node, "multiply"):
+        total, number = number, total
+    while _is(total, "negative", "reshape", "add", "subtract"):
+        total = total.inputs[0]
+    if not number.is_number or not number.value or not _is(total, "sum", "matmul"):
+        return False
+    factor = abs(number.value) if _is(node, "multiply") else 1 / abs(number.value)
+    shape = total.inputs[0].shape
+    return any(m > 1 and factor == 1 / m for m in (*shape, math.prod(shape)))
+
+
+def _origin(leaf: Node) -> str:
+    """The graph forgets how a constant such as `1 - Y` was computed, but the source may say."""
+    written = expression_at(leaf.source[0]) if leaf.source else None
+    if written and written.kind == "operator" and written.text:
+        return _on_one_line(written.text)
+    return _describe(leaf.value) + (f", made in {leaf.scope.label}" if leaf.scope else "")
+
+
+def _describe(array: Array) -> str:
+    return str(array.tolist()) if array.size <= 4 else f"an array of {array.dtype}"
+
+
+def _on_one_line(name: str) -> str:
+    return name if name.isprintable() else repr(name)[1:-1]
