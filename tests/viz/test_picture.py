@@ -4,9 +4,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tinygrad_edu as tg
+from tinygrad_edu.strategies import programs
 from tinygrad_edu.viz import Picture
+from tinygrad_edu.viz.colours import WARM
 
 NAMES = ["<w>", "dir\\", "x\\N", "{w", "p&lt;q", "a->b", "</script>", "θ₁", '"it\'s"', "a\\\\n]"]
 SIGNATURES = {"svg": b"<?xml", "png": b"\x89PNG", "pdf": b"%PDF", "dot": b"digraph"}
@@ -14,7 +18,7 @@ SIGNATURES = {"svg": b"<?xml", "png": b"\x89PNG", "pdf": b"%PDF", "dot": b"digra
 
 def texts(picture):
     svg = ElementTree.fromstring(picture._repr_svg_())
-    return [element.text for element in svg.findall(".//{*}text")]
+    return [text for element in svg.findall(".//{*}text") if (text := element.text.strip())]
 
 
 def square(name="w"):
@@ -24,15 +28,15 @@ def square(name="w"):
 
 def test_a_node_shows_its_name_op_shape_value_and_gradient():
     shown = texts(tg.draw(square().named("L")))
-    assert shown[1:8] == ["w", "parameter", "scalar", "value", "3", "gradient", "6"]
-    assert shown[8:] == ["L", "multiply", "scalar", "value", "9", "gradient", "1"]
+    assert shown[-14:-7] == ["w", "parameter", "scalar", "value", "3", "gradient", "6"]
+    assert shown[-7:] == ["L", "multiply", "scalar", "value", "9", "gradient", "1"]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_names_are_shown_letter_for_letter(name, tmp_path):
-    tg.draw(square(name).named(name)).save(tmp_path / "graph.dot")
+    tg.draw(square().named(name)).save(tmp_path / "graph.dot")
     shown = texts(Picture((tmp_path / "graph.dot").read_text(encoding="utf-8")))
-    assert shown.count(name) == 2
+    assert shown.count(name) == 1
     assert f"Each gradient is ∂ {name} / ∂ value." in shown
 
 
@@ -101,15 +105,37 @@ def test_an_infinite_gradient_is_shown_without_a_warning():
 
 def test_arrows_say_which_operand_is_which():
     source = tg.draw(1 - tg.Tensor(2.0, requires_grad=True)).source
-    assert 'n1 -> n2 [label="  1st"]' in source
-    assert 'n0 -> n2 [label="  2nd"]' in source
+    assert 'n0 -> n2 [label="  1st "' in source
+    assert 'n1 -> n2 [label="  2nd "' in source
 
 
 def test_a_chain_deeper_than_the_call_stack_is_drawn():
     x = tg.Tensor(1.0, requires_grad=True)
     for _ in range(3000):
         x = -x
-    assert texts(tg.draw(x)).count("negative") == 3000
+    shown = texts(tg.draw(x))
+    assert shown.count("negative") == 17
+    assert "2,983 × negative" in shown
+
+
+def test_drawing_prints_nothing():
+    code = "import tinygrad_edu as tg; tg.draw(tg.Tensor(1.0))._repr_svg_(); exit('still heard')"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.stderr == "still heard\n"
+
+
+@pytest.mark.parametrize("depth", [-1, 1.5, "all"])
+def test_a_bad_depth_is_refused(depth):
+    with pytest.raises(ValueError, match="number of levels"):
+        tg.draw(square(), depth)
+
+
+def test_a_larger_gradient_is_warmer_and_the_legend_gives_the_range():
+    picture = tg.draw(tg.Tensor(1.0, requires_grad=True) * 0.001)
+    leaf, result = (line for line in picture.source.splitlines() if ">gradient<" in line)
+    assert WARM[0] in leaf
+    assert WARM[-1] in result
+    assert texts(picture)[1].split() == ["gradient", "size", "0.001"]
 
 
 def test_importing_the_package_does_not_load_graphviz():
@@ -121,6 +147,14 @@ def test_the_png_of_a_long_graph_has_a_bounded_size(tmp_path):
     x = tg.Tensor(1.0, requires_grad=True)
     for _ in range(100):
         x = -x
-    tg.draw(x).save(tmp_path / "graph.png")
+    tg.draw(x, depth=0).save(tmp_path / "graph.png")
     height = int.from_bytes((tmp_path / "graph.png").read_bytes()[20:24])
     assert 8000 < height < 8100
+
+
+@settings(max_examples=40)
+@given(programs(), st.sampled_from([None, 0, 1]))
+def test_any_program_is_drawn_with_its_gradients(program, depth):
+    f, inputs = program
+    result = f(*inputs).sum()
+    assert ("gradient" in texts(tg.draw(result, depth))) == result.requires_grad

@@ -1,30 +1,40 @@
-"""What a picture shows: a card of plain text for each node of the graph."""
+"""What a picture shows: a card for each box of the folded graph."""
 
-from dataclasses import dataclass
+import math
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from tinygrad_edu.core import Array, Node, backpropagate, no_grad, topological_order
-from tinygrad_edu.errors import SYMBOLS
+from tinygrad_edu.core import Array, Node, Scope, topological_order
+from tinygrad_edu.naming import find_names
 
-from .excerpts import excerpt, option_text
+from .calls import call_text, operand_labels
+from .excerpts import Excerpt, excerpt, largest, spread
+from .folding import Box, fold
+from .gradients import find_gradients
 
-Kind: TypeAlias = Literal["number", "input", "parameter", "op", "result"]
+Kind: TypeAlias = Literal["number", "input", "parameter", "op", "module", "result", "gap"]
+
+LISTED = 4  # parameters on the card of a module, and kinds of op on the card of a gap
+TRAIL = 24  # gradients that are sampled along the part of a graph that is left out
 
 
-@dataclass(frozen=True)
+@dataclass
 class Card:
-    """One box of the picture. `inputs` are the places, in the diagram, of its operands' cards."""
+    """One box of the picture. A size is that of a gradient's largest element, sign aside."""
 
     kind: Kind
     name: str
-    origin: str  # the op with its options, or the kind of leaf
-    shape: str
-    value: list[str]
-    gradient: list[str]  # no lines where no gradient arrives
-    inputs: list[int]
-    input_labels: list[str]  # which operand is which, where their order matters
+    origin: str  # the op with its options, the folded call, or the kind of leaf
+    shape: str = ""
+    value: Excerpt | None = None
+    gradient: Excerpt | None = None
+    rows: list[tuple[str, float | None]] = field(default_factory=list)  # text, and a size
+    trail: list[float] = field(default_factory=list)  # sizes along a gap
+    inputs: list[tuple[int, str]] = field(default_factory=list)  # a card's place, and a label
+    around: tuple[Scope, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,70 +45,73 @@ class Diagram:
     caption: str
 
 
-def describe(root: Node) -> Diagram:
+def describe(root: Node, depth: int | None = None) -> Diagram:
     """Describe `root` and all that it was computed from.
 
     >>> x = tg.Tensor(3.0, requires_grad=True, name="x")
-    >>> [(card.origin, card.value, card.gradient) for card in describe((x * x).node).cards]
-    [('parameter', ['3'], ['6']), ('multiply', ['9'], ['1'])]
+    >>> [(card.origin, card.gradient.lines) for card in describe((x * x).node).cards]
+    [('parameter', ['6']), ('multiply', ['1'])]
     """
-    places = {node: place for place, node in enumerate(topological_order(root))}
-    gradients, caption = _gradients(root)
-    cards = [
-        Card(
-            kind=(kind := _kind(node, root)),
-            name=node.name or "",
-            origin=_call(node) or kind,
-            shape=str(node.shape) if node.shape else "scalar",
-            value=excerpt(node.value),
-            gradient=gradients.get(node, []),
-            inputs=[places[operand] for operand in node.inputs],
-            input_labels=_input_labels(node),
-        )
-        for node in places
-    ]
-    return Diagram(cards, caption)
+    order, names = topological_order(root), find_names(root)
+    start, middle, end = fold(order, depth)
+    flowing = [box.node for box in middle if box.node.op and box.node.requires_grad]
+    trail = [flowing[place] for place in spread(len(flowing), TRAIL)]
+    wanted = {node for box in start + end for node in (box.node, *box.parameters)}
+    gradients, problem = find_gradients(order, wanted.union(trail))
+
+    cards = [_card(box, root, names, gradients) for box in start + end]
+    groups = [[box] for box in start + end]
+    if middle:
+        cards.insert(len(start), _gap(middle, [gradients[at] for at in trail if at in gradients]))
+        groups.insert(len(start), middle)
+    places = {box.node: place for place, group in enumerate(groups) for box in group}
+    for place, (card, group) in enumerate(zip(cards, groups, strict=True)):
+        sources = [places[node] for box in group for node in box.inputs]
+        if len(group) == 1 and not group[0].folded and len(sources) <= 8:
+            card.inputs = list(zip(sources, operand_labels(group[0].node), strict=True))
+        else:
+            card.inputs = [(source, "") for source in dict.fromkeys(sources) if source != place]
+    return Diagram(cards, problem or f"Each gradient is ∂ {names.get(root, 'result')} / ∂ value.")
 
 
-def _gradients(root: Node) -> tuple[dict[Node, list[str]], str]:
-    """Run a backward pass of our own, so that no `.grad` is read or changed."""
-    if not root.requires_grad:
-        return {}, "No gradients: nothing here was recorded with requires_grad=True."
-    if np.size(root.value) != 1:
-        return {}, "No gradients: they start from one number, such as a .sum() or .mean()."
-    seed: Array = np.ones(root.shape, root.dtype)
-    with no_grad(), np.errstate(all="ignore"):  # an inf or a nan is shown on its card
-        gradients = {node: excerpt(gradient) for node, gradient, _ in backpropagate(root, seed)}
-    return gradients, f"Each gradient is ∂ {root.name or 'result'} / ∂ value."
+def _card(box: Box, root: Node, names: dict[Node, str], gradients: dict[Node, Array]) -> Card:
+    node, kind = box.node, _kind(box, root)
+    card = Card(kind, names.get(node, ""), _origin(box) or kind, around=box.around)
+    card.shape = str(node.shape) if node.shape else "scalar"
+    card.value = excerpt(node.value)
+    card.gradient = excerpt(gradients[node]) if node in gradients else None
+    sizes = [largest(gradients[each]) if each in gradients else None for each in box.parameters]
+    if len(sizes) <= LISTED:
+        labels = [f"{names.get(each, 'parameter')} {each.shape}" for each in box.parameters]
+        card.rows = list(zip(labels, sizes, strict=True))
+    else:
+        count = sum(math.prod(each.shape) for each in box.parameters)
+        known = [size for size in sizes if size is not None]
+        card.rows = [(f"{count:,} parameters", largest(np.array(known)) if known else None)]
+    return card
 
 
-def _kind(node: Node, root: Node) -> Kind:
-    if node.op is not None:
-        return "result" if node is root else "op"
-    if node.is_number:
-        return "number"
-    return "parameter" if node.requires_grad else "input"
+def _gap(boxes: list[Box], gradients: list[Array]) -> Card:
+    ops = Counter(
+        box.folded.label if box.folded else call_text(box.node).split("(")[0].split(" [")[0]
+        for box in boxes
+        if box.node.op
+    )
+    title = f"{ops.total():,} more steps" if ops else f"{len(boxes):,} more operands"
+    card = Card("gap", "", title, trail=list(map(largest, gradients)))
+    card.rows = [(f"{count:,} × {name}", None) for name, count in ops.most_common(LISTED)]
+    card.rows += [("…", None)] * (len(ops) > LISTED)
+    return card
 
 
-def _call(node: Node) -> str:
+def _origin(box: Box) -> str:
+    return box.folded.label if box.folded else call_text(box.node)
+
+
+def _kind(box: Box, root: Node) -> Kind:
+    node = box.node
     if node.op is None:
-        return ""
-    options = [
-        f"{name}={option_text(option)}"
-        for name, option in node.options.items()
-        if option is not None and option is not False
-    ]
-    return f"{node.op.name}({', '.join(options)})" if options else node.op.name
-
-
-def _input_labels(node: Node) -> list[str]:
-    count = len(node.inputs)
-    if node.op is None or count == 1 or (node.op.builtin and node.op.name in ("add", "multiply")):
-        return [""] * count
-    if count == 2 and node.op.name in SYMBOLS:
-        return ["1st", "2nd"]
-    fixed = node.op.fixed_operands
-    return [
-        node.op.operand_name(position) + (f"[{position - fixed}]" if position >= fixed else "")
-        for position in range(count)
-    ]
+        return "number" if node.is_number else "parameter" if node.requires_grad else "input"
+    if node is root:
+        return "result"
+    return "module" if box.folded and box.folded.module else "op"

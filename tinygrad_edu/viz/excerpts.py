@@ -1,39 +1,67 @@
-"""Arrays and options of any size as a little text."""
+"""Arrays and options of any size as a little text, or as a small heat map."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from tinygrad_edu.core import Array
 
-ROWS, COLUMNS = 4, 4
+ROWS, COLUMNS = 4, 4  # of an array that is written out
+MAP_ROWS, MAP_COLUMNS = 8, 16  # of a heat map
 
 
-def excerpt(value: Array) -> list[str]:
-    """An array as aligned lines. Of a large one: its first corner, and the range of the whole.
+@dataclass(frozen=True)
+class Excerpt:
+    """Lines of text, a heat map with shades from -1 to 1, and the largest element, sign aside."""
 
-    >>> excerpt([[1.0, -2.5], [30.0, 4.0]])
+    lines: list[str]
+    shades: list[list[float]]
+    size: float
+
+
+def excerpt(value: Array) -> Excerpt:
+    """A small matrix as aligned lines. Any other array as a heat map, and the range of the whole.
+
+    The map samples rows and columns evenly, from the first matrix if there is a stack of them.
+
+    >>> excerpt([[1.0, -2.5], [30.0, 4.0]]).lines
     [' 1  -2.5', '30     4']
-    >>> excerpt(np.arange(100))
-    ['0  1  2  …', 'min 0, max 99']
+    >>> excerpt(np.arange(-4, 3))
+    Excerpt(lines=['-4 … 2'], shades=[[-1.0, -0.75, -0.5, -0.25, 0.0, 0.25, 0.5]], size=4.0)
     """
     array = np.asarray(value)
     if array.size == 0:
-        return ["empty"]
+        return Excerpt(["empty"], [], 0.0)
     matrix = np.atleast_2d(array[(0,) * (array.ndim - 2)])
-    rows = ROWS if matrix.shape[0] <= ROWS else ROWS - 1
-    columns = COLUMNS if matrix.shape[1] <= COLUMNS else COLUMNS - 1
-    corner = matrix[:rows, :columns]
-    cells = [[_number(element) for element in row] for row in corner]
-    if rows < matrix.shape[0]:
-        cells.append(["⋮"] * corner.shape[1])
-    if columns < matrix.shape[1]:
-        cells = [[*row, "…"] for row in cells]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths)) for row in cells]
-    if matrix.size < array.size:
-        lines.insert(0, f"[{'0, ' * (array.ndim - 2)}:, :]")
-    if corner.size < array.size:  # a nan anywhere makes both of these nan, so none is hidden
-        lines.append(f"min {_number(array.min())}, max {_number(array.max())}")
-    return lines
+    height, width = matrix.shape
+    if matrix.size == array.size and height <= ROWS and width <= COLUMNS:
+        cells = [[number_text(element) for element in row] for row in matrix]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return Excerpt(
+            ["  ".join(map(str.rjust, row, widths)) for row in cells], [], largest(array)
+        )
+    sample = matrix[np.ix_(spread(height, MAP_ROWS), spread(width, MAP_COLUMNS))].astype(float)
+    shades = sample / (largest(sample[np.isfinite(sample)]) or 1)
+    ends = np.array([array.min(), array.max()])  # a nan anywhere makes both nan, so none is hidden
+    return Excerpt([" … ".join(map(number_text, ends))], shades.tolist(), largest(ends))
+
+
+def largest(array: Array) -> float:
+    """The largest element, sign aside.
+
+    >>> largest(np.array([1, -3]))
+    3.0
+    """
+    return float(np.abs(np.asarray(array, float)).max(initial=0))
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` places, evenly spread from the first of `count` to the last.
+
+    >>> spread(101, 3), spread(2, 3)
+    ([0, 50, 100], [0, 1])
+    """
+    return [round(place) for place in np.linspace(0, count - 1, min(count, most))]
 
 
 def option_text(option: object) -> str:
@@ -54,8 +82,13 @@ def option_text(option: object) -> str:
     return text if len(text) <= 30 else text[:29] + "…"
 
 
-def _number(element: Array) -> str:
-    if not isinstance(element, np.floating):
+def number_text(element: Array) -> str:
+    """An element of an array, to three or four figures.
+
+    >>> number_text(1 / 3), number_text(-0.0)
+    ('0.3333', '0')
+    """
+    if not isinstance(element, float | np.floating):
         return str(element)
     number = float(element) + 0.0  # -0.0 + 0.0 is 0.0
     return f"{number:.3g}" if abs(number) < 0.01 else f"{number:.4g}"

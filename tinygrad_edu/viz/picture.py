@@ -1,6 +1,9 @@
 """`draw`, and the picture that it returns."""
 
+import functools
+import numbers
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,10 +25,25 @@ def render(source: str, format: str) -> bytes:
     """
     import pygraphviz  # its wheel holds Graphviz, so no `dot` program is needed
 
+    _load_fonts()
     graph = pygraphviz.AGraph(string=source)
     if format == "png":
         graph.graph_attr.update(dpi=PNG_DPI, size=PNG_INCHES)
     return bytes(graph.draw(format=format, prog="dot"))
+
+
+@functools.cache
+def _load_fonts() -> None:
+    """Lay out one letter, unheard. The wheel's Fontconfig warns of a newer Linux's settings."""
+    import pygraphviz
+
+    if sys.platform == "linux":
+        with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as stderr:
+            os.dup2(nowhere.fileno(), 2)
+            try:
+                pygraphviz.AGraph(string="graph { a }").draw(format="svg", prog="dot")
+            finally:
+                os.dup2(stderr.fileno(), 2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,11 +80,14 @@ class Picture:
         return '<Picture: see it in a notebook, or with .save("graph.svg")>'
 
 
-def draw(loss: BaseTensor) -> Picture:
+def draw(loss: BaseTensor, depth: int | None = None) -> Picture:
     """Draw the graph behind `loss`, with each node's name, op, shape, values and gradient.
 
     It works before or after `backward`, and leaves every `.grad` alone. A tensor that has no
     graph, or that is not a single number, is drawn without gradients.
+
+    `depth` is how many levels of modules and composed functions are opened; below it, each call
+    is one card. By default it is chosen to give a readable picture.
 
     >>> w = tg.Tensor(3.0, requires_grad=True, name="w")
     >>> picture = tg.draw(w * w)
@@ -78,4 +99,6 @@ def draw(loss: BaseTensor) -> Picture:
             f"draw needs a Tensor, not {type(loss).__name__}. Pass the loss itself, "
             "without .item() or .numpy(), computed from at least one Tensor."
         )
-    return Picture(to_dot(describe(loss.node)))
+    if depth is not None and not (isinstance(depth, numbers.Integral) and depth >= 0):
+        raise ValueError(f"depth is a number of levels to open, 0 or more, not {depth!r}.")
+    return Picture(to_dot(describe(loss.node, depth)))
