@@ -72,8 +72,7 @@ def two_layers(activation, classes):
     X = Tensor(np.random.default_rng(1).normal(size=(2, 400)), name="X")
     Z1 = parameter("W1", 4, 2) @ X + parameter("b1", 4, 1)
     A1 = activation(Z1)
-    Z2 = np.dot(parameter("W2", classes, 4), A1) + parameter("b2", classes, 1)
-    return Z2
+    return np.dot(parameter("W2", classes, 4), A1) + parameter("b2", classes, 1)
 
 
 def test_the_flower_network_reads_like_the_notes():
@@ -110,7 +109,9 @@ def test_the_digits_network_reads_like_the_notes():
 def test_the_remark_about_m_stands_on_the_line_where_the_mean_enters(mean):
     A = tg.tanh(parameter("Z", 1, 8)).named("A")
     [line] = [line for line in str(tg.explain(mean(A))).split("\n") if "1/m" in line]
-    assert line.startswith("dA = ") and "/ 8" in line and "m = 8" in line
+    assert line.startswith("dA = ")
+    assert "/ 8  # (1, 8)" in line
+    assert "m = 8" in line
 
 
 @pytest.mark.parametrize(
@@ -217,7 +218,7 @@ def test_gradients_are_left_alone_and_no_grad_changes_nothing():
     with tg.no_grad():
         quiet = tg.explain(loss).code
     assert quiet == tg.explain(loss).code
-    assert x.grad is None and h.grad is None
+    assert (x.grad, h.grad) == (None, None)
 
 
 def test_names_that_clash_or_are_not_python_still_get_their_gradients():

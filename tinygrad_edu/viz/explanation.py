@@ -37,7 +37,7 @@ def explain(loss: Tensor) -> "Explanation":
 
 
 class Explanation:
-    """A backward pass. `str()` is for reading, `.code` runs, and `.save` writes either or a page."""
+    """A backward pass. `str()` is for reading, `.code` runs, and `.save` writes a file."""
 
     def __init__(self, root: Node) -> None:
         self._root, self._names = root, find_names(root)
@@ -49,7 +49,7 @@ class Explanation:
 
     @property
     def code(self) -> str:
-        """Python that defines each named tensor's gradient, when run with `np`, `tg` and `values`."""
+        """Python that defines each named tensor's gradient, given `np`, `tg` and `values`."""
         header = ["# The backward pass. Run it with np, tg, and the names in Explanation.values."]
         forward = [f"# {row}" for row in _table(self._exact.forward)]
         return "\n".join([*header, *forward, *_table(self._exact.backward), ""])

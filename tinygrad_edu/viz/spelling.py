@@ -144,10 +144,8 @@ class Speller:
             return f"[{self._index(options['index'])}]"
         if kind == "reshape":
             return f".reshape({', '.join(map(str, options['shape'])) or '()'})"
-        if kind == "astype":
-            return f".astype(np.{term.dtype})"
-        if kind == "copy":
-            return ".copy()"
+        if kind in ("astype", "copy"):
+            return ".copy()" if kind == "copy" else f".astype(np.{term.dtype})"
         if kind == "transpose":
             moved = [axis for axis in range(ndim) if options["axes"][axis] != axis]
             if options["axes"] == tuple(reversed(range(ndim))):
