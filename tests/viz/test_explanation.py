@@ -110,7 +110,7 @@ def test_the_remark_about_m_stands_on_the_line_where_the_mean_enters(mean):
     A = tg.tanh(parameter("Z", 1, 8)).named("A")
     [line] = [line for line in str(tg.explain(mean(A))).split("\n") if "1/m" in line]
     assert line.startswith("dA = ")
-    assert "/ 8  # (1, 8)" in line
+    assert line.partition("#")[0].rstrip().endswith(" / 8")
     assert "m = 8" in line
 
 
