@@ -7,7 +7,7 @@ from string import Template
 
 from tinygrad_edu.core import Node
 
-from .story import tell
+from .story import TooLargeError, tell
 
 SCRIPTS = ("elements.js", "grids.js", "graph.js", "panel.js", "player.js")
 
@@ -34,10 +34,14 @@ def notebook_html(root: Node) -> str:
     >>> notebook_html((x * x).node).startswith("<iframe")
     True
     """
+    try:
+        page = page_html(root)
+    except TooLargeError as error:  # the formulas beside it are still worth showing
+        return f"<p>{error}</p>"
     return (
         '<iframe title="Backpropagation, step by step" sandbox="allow-scripts" '
         'style="width:100%;height:600px;box-sizing:border-box;border:1px solid #8885;'
-        f'border-radius:10px" srcdoc="{html.escape(page_html(root))}"></iframe>'
+        f'border-radius:10px" srcdoc="{html.escape(page)}"></iframe>'
     )
 
 

@@ -73,17 +73,23 @@ function showGraph(step, at) {
     node.box.classList.toggle("involved", involved.has(node));
     node.box.classList.toggle("lit", node === step.node);
   }
-  follow(step.node ?? nodes.find((node) => node.op) ?? loss);
+  const node = step.node ?? nodes.find((node) => node.op) ?? loss;
+  const neighbours = [node, ...involved].map(({ x }) => clamp(x, node.x - 200, node.x + 200));
+  follow({ row: node.row, x: (Math.min(...neighbours) + Math.max(...neighbours)) / 2 });
 }
 
 nodes.forEach(drawBox);
-for (const node of nodes) node.inputs.forEach((input, position) => drawArrow(node, input, position));
+const arrivesFrom = ([operandId, ...lane]) => lane[0] ?? nodes[operandId].x;
+for (const node of nodes) {
+  const leftToRight = node.inputs.toSorted((a, b) => arrivesFrom(a) - arrivesFrom(b));
+  leftToRight.forEach((input, position) => drawArrow(node, input, position));
+}
 
 const bounds = {
   left: Math.min(...nodes.map((node) => node.x - node.width / 2)) - MARGIN,
   right: Math.max(...nodes.map((node) => node.x + node.width / 2)) + MARGIN,
   top: Math.min(...nodes.map((node) => topOf(node.row))) - MARGIN,
-  bottom: BOX_HEIGHT + 2 * MARGIN,
+  bottom: BOX_HEIGHT + 2.5 * MARGIN,
 };
 
 function moveCamera(change, gliding) {

@@ -39,7 +39,8 @@ function paint(canvas, cells, kind, scale = largest(cells)) {
 function heatMap(cells, kind, scale) {
   const canvas = make("canvas");
   paint(canvas, cells, kind, scale);
-  const side = clamp(Math.floor(200 / Math.max(canvas.width, canvas.height)), 6, 20);
+  const room = clamp(byId("panel").clientWidth / (canvas.height > TABLE_ROWS ? 4.2 : 3), 128, 256);
+  const side = clamp(Math.floor(room / Math.max(canvas.width, canvas.height)), 4, 20);
   const height = Math.max(side, Math.min(20, Math.floor(64 / canvas.height)));
   canvas.style.cssText = `width: ${canvas.width * side}px; height: ${canvas.height * height}px`;
   canvas.onpointermove = ({ offsetX, offsetY }) => {
@@ -51,10 +52,10 @@ function heatMap(cells, kind, scale) {
 }
 
 /** The index that picks out the cells shown, such as `[0, :, :32]`. */
-function cornerText(shape, cells) {
-  const shown = [cells.length, cells[0].length].slice(-shape.length);
+function cornerText({ shape, axes }, cells) {
+  const shown = [cells.length, cells[0].length].slice(2 - axes.length);
   const parts = shape.map((size, axis) => {
-    const taken = shown[axis - shape.length + shown.length];
+    const taken = shown[axes.indexOf(axis)];
     return taken === undefined ? "0" : taken < size ? `:${taken}` : ":";
   });
   return `[${parts.join(", ")}]`;
@@ -63,7 +64,8 @@ function cornerText(shape, cells) {
 /** An array under its name. `kind` picks the colours, and `scale` is the size of the strongest. */
 function figure(name, place, kind, { result = false, scale } = {}) {
   const grid = grids[place];
-  const caption = make("figcaption", make("b", name), grid.shape.length && ` ${tuple(grid.shape)}`);
+  const shape = grid.shape.length && make(grid.shape.length > 2 ? "div" : "span", ` ${tuple(grid.shape)}`);
+  const caption = make("figcaption", make("b", name), shape);
   const element = make(`figure.${kind}${result ? ".result" : ""}`, caption);
   let cells = cellsOf(grid);
   if (!cells.length) return make("figure", caption, make("small", "empty"));
@@ -77,8 +79,8 @@ function figure(name, place, kind, { result = false, scale } = {}) {
   }
   const isPart = cells.flat().length < sizeOf(grid.shape);
   const notes = [
-    isPart && `showing ${cornerText(grid.shape, cells)}`,
-    (isPart || element.querySelector("canvas")) && `min ${grid.range[0]}, max ${grid.range[1]}`,
+    isPart && `showing ${cornerText(grid, cells)}`,
+    (isPart || element.querySelector("canvas")) && `min\u00a0${grid.range[0]}, max\u00a0${grid.range[1]}`,
   ];
   element.append(make("small", notes.filter(Boolean).join("\n")));
   const broken = ["nan", "inf"].filter((word) => grid[word]);

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from tinygrad_edu.core import Array, Shape
+from tinygrad_edu.viz.excerpts import number_text
 
-CELLS = 120_000  # for a whole page
+CELLS = 200_000  # for a whole page
 SMALLEST_SIDE, LARGEST_SIDE = 2, 32
-COPIES, TOTALS = 5, 6  # how much of a broadcast's sum is written out
+COPIES, TOTALS = 4, 6  # how much of a broadcast's sum is written out
 
 
 class Grids:
@@ -27,12 +28,14 @@ class Grids:
         self._places: dict[str, int] = {}
 
     def add(self, value: Array) -> int:
-        """Keep the first corner of an array's last two axes, and a summary of the whole."""
+        """Keep the first corner of an array, along two of its axes, and a summary of the whole."""
         array = np.asarray(value)
-        grid: dict[str, Any] = {"shape": array.shape, "cells": ""}
+        # The last two that have any length: a bias of shape (1, 16, 1, 1) is a row of 16.
+        axes = [axis for axis, size in enumerate(array.shape) if size > 1 or array.ndim <= 2][-2:]
+        grid: dict[str, Any] = {"shape": array.shape, "axes": axes, "cells": ""}
         if array.size:
-            corner = np.atleast_2d(array[(0,) * (array.ndim - 2)])[: self.side, : self.side]
-            grid["cells"] = _cells(corner)
+            corner = [slice(self.side) if axis in axes else 0 for axis in range(array.ndim)]
+            grid["cells"] = _cells(np.atleast_2d(array[tuple(corner)]))
         if array.size > 1:
             low, high = array.min(), array.max()
             if not (np.isfinite(low) and np.isfinite(high)):
@@ -52,7 +55,7 @@ def broadcast_sum(copies: Array, share: Array, shape: Shape) -> dict[str, Any]:
 
     >>> copies = np.arange(16.0).reshape(2, 8)
     >>> broadcast_sum(copies, copies.sum(axis=1, keepdims=True), (2, 1))["cells"]
-    '0 1 2 3 22 28;8 9 10 11 54 92'
+    '0 1 2 25 28;8 9 10 65 92'
     """
     padded = (1,) * (copies.ndim - len(shape)) + shape
     summed = [axis for axis, size in enumerate(padded) if size != copies.shape[axis]]
@@ -81,4 +84,4 @@ def _cells(matrix: Array) -> str:
 
 
 def _number(number: float) -> str:
-    return f"{number + 0.0:.4g}" if isinstance(number, float) else str(int(number))
+    return number_text(number + 0)  # True + 0 is 1, which a heat map can colour

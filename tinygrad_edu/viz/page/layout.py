@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from tinygrad_edu.core import Node
 
 GAP = 22  # pixels between neighbours
-LONGEST_LANE = 40  # rows. No room is kept for a longer arrow, which passes behind the boxes.
+# Arrows that cross more rows, or more arrows from one box, get no lane and pass behind the boxes.
+LONGEST_LANE, MOST_LANES = 40, 6
 OP, LANE, LEAF = 1, 1e-2, 1e-4  # how firmly each holds its place, so that chains stay straight
 
 Arrow = tuple[Node, int]
@@ -51,7 +52,7 @@ def arrange(widths: Mapping[Node, float]) -> Layout:
     for node in reversed(list(widths)):
         row = layout.row[node]
         rows[row].append(node)
-        for arrow in uses[node]:
+        for arrow in uses[node][-MOST_LANES:]:
             if row - layout.row[arrow[0]] <= LONGEST_LANE:
                 for crossed in range(layout.row[arrow[0]] + 1, row):
                     rows[crossed].append(arrow)
@@ -71,7 +72,8 @@ def arrange(widths: Mapping[Node, float]) -> Layout:
         for item in rows[row]:
             if isinstance(item, Node):
                 nearest = [arrow for arrow in uses[item] if layout.row[arrow[0]] == row - 1]
-                wish = sum(map(reached, nearest)) / len(nearest)
+                pulling = nearest if item.op else uses[item]
+                wish = sum(map(reached, pulling)) / len(pulling)
                 weight, width = OP if item.op else LEAF, widths[item] + GAP
             else:
                 wish, weight, width = reached(item), LANE, GAP

@@ -1,6 +1,6 @@
 // What each kind of step says: its formula, its line of source, and its numbers.
 
-const MOST_FIGURES = 24;
+const [MOST_FIGURES, LONG_FORMULA] = [24, 70];
 const code = (text) => make("code", text);
 const term = (sign, content) => make("div.term", make("span.sign", sign), content);
 const valueFigure = (node, options) => figure(node.name, node.value, "value", options);
@@ -8,7 +8,7 @@ const gradientFigure = (node, options) => figure(gradientName(node), node.gradie
 
 function heading(eyebrow, name, formula) {
   const title = make("h2", make("b", name), formula && ` = ${formula}`);
-  title.classList.toggle("long", title.textContent.length > 70);
+  title.classList.toggle("long", title.textContent.length > LONG_FORMULA);
   return [make("div.eyebrow", eyebrow), title];
 }
 
@@ -77,9 +77,9 @@ function onePathPanel(node, path) {
   return [
     heading(`Backward · through ${user.op}`, gradientName(node), path.formula),
     sourceLine(user),
+    broadcastNote(node, path),
     make("p", "Forward, this was ", code(`${user.name} = ${user.formula}`)),
     make("div.row", ingredients(path), term("→", gradientFigure(node, { result: true }))),
-    broadcastNote(node, path),
   ];
 }
 
@@ -90,9 +90,11 @@ function manyPathsPanel(node) {
   const total = count(paths.length + (others?.count ?? 0));
   const scale = largest([node.gradient, ...shares.map(([, place]) => place)].flatMap((place) => cellsOf(grids[place])));
   const terms = shares.map(([name, place]) => figure(name, place, "gradient", { scale }));
-  const formula = paths.map((path) => (/^-| [-+] /.test(path.formula) ? `(${path.formula})` : path.formula));
+  const formula = paths.map(({ formula }) => (/^-|, where /.test(formula) ? `(${formula})` : formula));
+  const written = formula.join("").length <= LONG_FORMULA ? formula : paths.map((_, index) => shares[index][0]);
+  const sum = written.join(" + ") + (others ? " + …" : "");
   return [
-    heading(`Backward · ${total} paths add up`, gradientName(node), formula.join(" + ") + (others ? " + …" : "")),
+    heading(`Backward · ${total} paths add up`, gradientName(node), sum),
     make("p", code(node.name), ` was used ${total} times. Each use sends back a share, and the gradient is their sum.`),
     make("div.row.paths", terms.map((share, index) => (index ? term("+", share) : share)),
       term("=", gradientFigure(node, { result: true, scale }))),

@@ -20,6 +20,10 @@ CONTEXT = 160  # characters of each part of a source line
 Entry = dict[str, Any]
 
 
+class TooLargeError(ValueError):
+    """The graph has more tensors than a page holds."""
+
+
 def tell(root: Node) -> Entry:
     """Describe the forward and backward pass of `root`. No `.grad` is read or changed.
 
@@ -30,7 +34,7 @@ def tell(root: Node) -> Entry:
     """
     nodes = [node for node in topological_order(root) if not node.is_number]
     if len(nodes) > MOST_TENSORS:
-        raise ValueError(
+        raise TooLargeError(
             f"This graph has {len(nodes):,} tensors, and the page holds at most {MOST_TENSORS:,}. "
             "Step through a smaller part: fewer layers, or fewer turns of a loop."
         )
@@ -61,9 +65,10 @@ def _describe(node: Node, place: int, derivation: Derivation) -> Entry:
 
 
 def _add_layout(entries: dict[Node, Entry]) -> None:
-    for entry in entries.values():
+    for node, entry in entries.items():
+        least = 140 if len(node.shape) in (1, 2) else 164  # two numbers or a long shape need room
         letters = len(entry["name"]) + len(entry.get("op", entry["kind"]))
-        entry["width"] = min(max(40 + 8 * letters, 164), 300)
+        entry["width"] = min(max(36 + round(7.5 * letters), least), 300)
     layout = arrange({node: entry["width"] for node, entry in entries.items()})
     for node, entry in entries.items():
         entry["row"], entry["x"] = layout.row[node], round(layout.x[node])

@@ -1,0 +1,194 @@
+"""The page in real Chromium, read as a learner reads it: from what is on the screen."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor
+from tinygrad_edu.viz.page import notebook_html, page_html
+
+from . import networks
+
+playwright = pytest.importorskip("playwright.sync_api")
+CHROMIUM = shutil.which("chromium")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
+
+SCREEN = """() => ({
+  counter: counter.textContent,
+  heading: panel.querySelector("h2").textContent,
+  name: panel.querySelector("h2 b").textContent,
+  lit: [...document.querySelectorAll(".node.lit b")].map((name) => name.textContent),
+  result: [...panel.querySelectorAll(".result tr")].map(
+    (row) => [...row.cells].map((cell) => cell.textContent)),
+})"""
+WALK = f"""(button) => {{
+  const read = {SCREEN}, screens = [read()];
+  for (; button.ariaDisabled !== "true"; screens.push(read())) button.click();
+  return screens;
+}}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Open a page. The test fails if it logs anything, or asks for anything but itself."""
+    page, file = browser.new_page(reduced_motion="reduce"), tmp_path / "page.html"
+    messages, requests = [], []
+    page.on("console", lambda message: messages.append(message.text))
+    page.on("pageerror", lambda error: messages.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def visit(loss, write=page_html):
+        file.write_text(write(loss.node), encoding="utf-8")
+        page.goto(file.as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert messages == []
+    assert requests == [file.as_uri()]
+
+
+def walk(page, button="#next"):
+    return page.locator(button).evaluate(WALK)
+
+
+def go_to_gradient(page, name):
+    page.keyboard.press("b")
+    page.locator(".node").filter(has=page.get_by_text(name, exact=True)).dispatch_event("click")
+
+
+def assert_shows(cells, tensor):
+    """The cells are the first corner of the tensor, to the three figures or more that are shown."""
+    array = tensor.numpy().squeeze() if tensor.ndim > 2 else tensor.numpy()
+    corner = np.atleast_2d(array[(0,) * (array.ndim - 2)])[:8, :6]
+    np.testing.assert_allclose(np.array(cells, float), corner, rtol=5e-3, strict=False)
+
+
+@pytest.mark.parametrize(
+    "network", [networks.scalar, networks.two_layers, networks.cnn, networks.transformer]
+)
+def test_stepping_to_the_end_and_back_shows_the_numbers_of_backward(visit, network):
+    loss, tensors = network()
+    page = visit(loss)
+    loss.backward()
+    page.keyboard.press("n")
+    screens = walk(page)
+    assert walk(page, "#previous") == screens[::-1]
+    assert all(len(screen["lit"]) == 1 for screen in screens[1:-1])
+    by_name = {screen["name"]: screen for screen in screens}
+    for name, tensor in tensors.items():
+        assert by_name[f"d{name}"]["lit"] == [name]
+        assert_shows(by_name[f"d{name}"]["result"], tensor.grad)
+        if tensor.node.op:
+            assert_shows(by_name[name]["result"], tensor)
+
+
+def test_paths_are_seen_adding_up(visit):
+    page = visit(networks.scalar()[0])
+    go_to_gradient(page, "h")
+    assert page.locator(".paths :is(td, .sign)").all_inner_texts() == [*"1+6+6=", "13"]
+    assert page.locator("#arrows .lit").count() == 3
+    assert page.locator("mark").all_inner_texts() == ["square + h", "h * h", "h * h"]
+
+
+def test_a_broadcast_is_seen_being_summed(visit):
+    loss, tensors = networks.two_layers()
+    page = visit(loss)
+    loss.backward()
+    go_to_gradient(page, "b1")
+    assert page.inner_text("h2") == "db1 = dZ1.sum(axis=1, keepdims=True)"
+    assert "stretched from (4, 1) to (4, 400)" in page.inner_text("#panel")
+    dZ1, db1 = tensors["Z1"].grad.numpy(), tensors["b1"].grad.numpy()
+    wanted = np.column_stack([dZ1[:, :3], dZ1[:, 3:].sum(axis=1), db1])
+    shown = np.array(page.locator(".broadcast td").all_inner_texts(), float)
+    np.testing.assert_allclose(shown, wanted.ravel(), rtol=5e-3)
+
+
+def test_a_heat_map_gives_the_number_under_the_pointer(visit):
+    x = Tensor(np.arange(400.0).reshape(20, 20), requires_grad=True)
+    heat_map = visit(x.sum()).locator("#panel canvas")
+    heat_map.hover(position={"x": 1, "y": heat_map.bounding_box()["height"] - 2})
+    assert heat_map.get_attribute("title") == "row 19, column 0: 380"
+
+
+NAMES = ["<w>", "dir\\", "x\\N", "{w", "p&lt;q", "a->b", "</script>", "θ₁", "<!--", "$story", "\"'"]
+
+
+@pytest.mark.parametrize("write", [page_html, notebook_html])
+def test_names_are_shown_letter_for_letter(visit, write):
+    page = visit(sum(Tensor(1.0, requires_grad=True, name=name) for name in NAMES), write)
+    frame = page.frames[-1]
+    screens = walk(frame)
+    assert frame.locator(".parameter b").all_inner_texts() == NAMES
+    assert {f"d{name}" for name in NAMES} <= {screen["name"] for screen in screens}
+    for name, screen in zip(NAMES, screens[1:], strict=False):
+        assert screen["heading"].endswith(f" + {name}")
+
+
+def test_nan_and_inf_are_shown_and_counted_even_outside_the_corner(visit):
+    x = Tensor([0.0, -1.0, 4.0, *np.ones(99), -1.0], requires_grad=True, name="x")
+    with np.errstate(all="ignore"):
+        page = visit(tg.sqrt(x).sum())
+    page.keyboard.press("n")
+    go_to_gradient(page, "x")
+    assert page.locator(".result td").all_inner_texts()[:3] == ["inf", "nan", "0.25"]
+    assert page.inner_text(".result small.bad") == "2 nan, 1 inf"
+
+
+def test_empty_arrays_and_masks_can_be_stepped_through(visit):
+    x = Tensor([1.0, -2.0], requires_grad=True, name="x")
+    screens = walk(visit(x[:0].sum() + tg.where(x > 0, x, 0.0).sum()))
+    assert next(screen["result"] for screen in screens if screen["name"] == "dx") == [["1", "0"]]
+
+
+def test_a_lone_parameter_has_a_page(visit):
+    screens = walk(visit(Tensor(5.0, requires_grad=True, name="x")))
+    assert screens[1]["heading"] == "dx = 1"
+
+
+def test_a_chain_of_thousands_of_ops_keeps_the_present_step_in_view(visit):
+    page = visit(networks.chain(3000))
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowLeft")
+    assert page.evaluate(SCREEN)["result"] == [[f"{1.0001**3000:.4g}"]]
+    playwright.expect(page.locator(".node.lit")).to_be_in_viewport(ratio=1)
+
+
+def test_keys_step_and_stop_at_the_ends(visit):
+    page = visit(networks.scalar()[0])
+    keys = ["ArrowLeft", "ArrowRight", "b", "ArrowLeft", "End", "ArrowRight", "Home"]
+    for key, step in zip(keys, [0, 1, 4, 3, 8, 8, 0], strict=True):
+        page.keyboard.press(key)
+        assert page.inner_text("#counter") == f"{step} / 8"
+
+
+def test_play_runs_to_the_end_and_stops(visit):
+    page = visit(networks.scalar()[0])
+    page.clock.install()
+    page.click("#play")
+    page.clock.run_for(60_000)
+    assert (page.inner_text("#counter"), page.inner_text("#play")) == ("8 / 8", "Play")
+
+
+def test_the_graph_pans_and_zooms_and_the_theme_changes(visit):
+    page = visit(networks.scalar()[0])
+    box = page.locator(".node").last
+    box.hover()
+    before = box.bounding_box()
+    page.mouse.down()
+    page.mouse.move(before["x"] + before["width"] / 2 + 30, before["y"])
+    page.mouse.up()
+    assert box.bounding_box()["x"] == pytest.approx(before["x"] + 30, abs=1)
+    assert page.inner_text("#counter") == "0 / 8"  # a drag is not a click
+    page.click("#zoom-in")
+    assert box.bounding_box()["width"] == pytest.approx(1.25 * before["width"], abs=1)
+    page.click("#theme")
+    playwright.expect(page.locator("body")).to_have_css("background-color", "rgb(23, 27, 36)")
