@@ -14,6 +14,8 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 from tinygrad_edu.data import Digits
 
+__user_code__ = True  # pictures and formulas show the names and lines of this file
+
 Array = NDArray[Any]
 Arrays = dict[str, Array]
 Parameters = dict[str, Tensor]
@@ -40,7 +42,8 @@ class Network:
         """Return the cost, and leave its gradient in each parameter's `.grad`."""
         for parameter in parameters.values():
             parameter.zero_grad()
-        J = self.cost(self.forward(X, **parameters), Y)
+        A2 = self.forward(X, **parameters)
+        J = self.cost(A2, Y)
         J.backward()
         return J
 
@@ -105,15 +108,16 @@ def _flower_initialize() -> Arrays:
 
 
 def _flower_forward(X: Tensor, W1: Tensor, b1: Tensor, W2: Tensor, b2: Tensor) -> Tensor:
-    Z1 = (W1 @ X + b1).named("Z1")
-    A1 = Z1.tanh().named("A1")
-    Z2 = (W2 @ A1 + b2).named("Z2")
-    return Z2.sigmoid().named("A2")
+    Z1 = W1 @ X + b1
+    A1 = Z1.tanh()
+    Z2 = W2 @ A1 + b2
+    A2 = Z2.sigmoid()
+    return A2  # noqa: RET504
 
 
 def _flower_cost(A2: Tensor, Y: Tensor) -> Tensor:
     J: Tensor = tg.binary_cross_entropy(A2, Y)
-    return J.named("J")
+    return J
 
 
 def _flower_by_hand(
@@ -150,15 +154,16 @@ def _digits_initialize() -> Arrays:
 
 
 def _digits_forward(X: Tensor, W1: Tensor, b1: Tensor, W2: Tensor, b2: Tensor) -> Tensor:
-    Z1 = (W1 @ X + b1).named("Z1")
-    A1 = Z1.relu().named("A1")
-    Z2 = (W2 @ A1 + b2).named("Z2")
-    return Z2.softmax(axis=0).named("A2")
+    Z1 = W1 @ X + b1
+    A1 = Z1.relu()
+    Z2 = W2 @ A1 + b2
+    A2 = Z2.softmax(axis=0)
+    return A2  # noqa: RET504
 
 
 def _digits_cost(A2: Tensor, Y: Tensor) -> Tensor:
     J: Tensor = -tg.sum(Y * tg.log(A2)) / Y.shape[1]
-    return J.named("J")
+    return J
 
 
 def _digits_by_hand(

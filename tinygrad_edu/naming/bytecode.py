@@ -173,7 +173,7 @@ def _step(frame: _Frame, instruction: dis.Instruction) -> Expression:
         small = isinstance(argument, int) and abs(argument) < 10**9
         stack.append(Expression("literal", str(argument) if small else text, literal=argument))
     elif opname in ("LOAD_ATTR", "LOAD_METHOD"):
-        attribute = _attribute(*frame.pop(1), name=argument)
+        attribute = _attribute(frame.pop(1)[0], argument)
         stack += [attribute, *(Expression() for _ in range(effect))]
         return attribute
     elif opname == "STORE_ATTR":
@@ -223,10 +223,13 @@ def _combine(instruction: dis.Instruction, parts: list[Expression]) -> Expressio
         text = f"{a} {symbol} {b}" if all(each.text for each in parts) else ""
         return Expression("operator", text * (len(text) < 40), "", parts, parts[0].literal)
     if opname == "UNARY_NEGATIVE":
-        return Expression("operator", operands=parts)
+        (value,) = parts
+        return Expression("operator", value.name and f"-{value.text}", operands=parts)
     if opname in _CALLS:
         first, second, *arguments = parts[: instruction.argval + 2]
-        return Expression("call", operands=arguments, callee=second if second.text else first)
+        callee = second if second.text else first  # the other is the place of `self`
+        text = callee.text and callee.text + ("(…)" if arguments else "()")
+        return Expression("call", text, operands=arguments, callee=callee)
     if opname in ("BUILD_TUPLE", "BUILD_LIST"):
         return Expression("sequence", operands=parts)
     if opname == "BUILD_STRING":

@@ -40,7 +40,7 @@ def operand_names(op: Op, inputs: Sequence[Node]) -> list[str]:
     program = _Program(nodes)
     state = program.state_names()
     written = {node: each.text for node, each in program.operands(result, state)}
-    found = find_names(result)
+    found = {} if all(written.get(node) for node in inputs) else find_names(result)
     return [node.name or written.get(node) or found.get(node, "") for node in inputs]
 
 
@@ -72,17 +72,18 @@ class _Program:
         """Whether the node is a step inside one of our functions, which the user never held."""
         if call := self.call[node]:
             return self._is_used_in(node, call)
-        return any(
-            # In a loop, `h = tanh(h)` feeds itself too, but with the same op.
-            user.source
-            and self.made(user) is self.made(node)
-            and user.op is not node.op
-            and self.call[user] is None
-            for user in self.users[node]
-        )
+        expression, callee = self.made(node), self.made(node).callee
+        # In a loop, `h = tanh(h)` feeds itself too. Unlike `g = df(x)`, it names the op it repeats.
+        calls = callee.text if callee and callee.kind != "attribute" else None
+        for user in self.users[node]:
+            again = user.op is node.op and node.op is not None and calls in (None, node.op.name)
+            same_call = any(self.at(site) is expression for site in user.source)
+            if same_call and not again and self.call[user] is None:
+                return True
+        return False
 
     def _is_used_in(self, node: Node, scope: Scope | None) -> bool:
-        return any(scope in _outward(user.scope) for user in self.users[node])
+        return any(_is_within(user, scope) for user in self.users[node])
 
     def targets(self) -> Iterator[tuple[Node, str]]:
         """The nodes that were assigned to something, with its name."""
@@ -103,10 +104,12 @@ class _Program:
             return ""
         (code, offset), caller = node.source[0], self.at(node.source[1])
         if code.co_name == "forward":  # a Sequential may stand between the caller and this module
-            own = self.call[node].parent if self.call[node] else node.scope  # type: ignore[union-attr]
+            own = call.parent if (call := self.call[node]) else node.scope
             if own and self._is_used_in(node, _library_call(own.parent, node.source[1])):
                 return ""
-        elif caller.callee and not caller.callee.text:  # `tg.grad(f)(x)` is not what f returns
+        elif (
+            caller.callee and caller.callee.kind == "call"
+        ):  # `tg.grad(f)(x)` is not what f returns
             return ""
         for user in filter(self.call.__contains__, self.users[node]):
             later = user.source[0][0] is code and user.source[0][1] > offset
@@ -124,6 +127,8 @@ class _Program:
         if not node.source or not self.inner.isdisjoint(node.inputs):
             return []
         expression, call = self.made(node), self.call[node]
+        if any(each.source and _is_within(each, call) for each in node.inputs):
+            return []  # one of the user's modules, inside a Sequential, made it
         inputs, written = list(node.inputs), list(expression.operands)
         if callee := expression.callee:
             in_module = call is not None and call.module is not None
@@ -172,6 +177,10 @@ def _outward(scope: Scope | None) -> Iterator[Scope]:
         scope = scope.parent
 
 
+def _is_within(node: Node, scope: Scope | None) -> bool:
+    return scope is not None and scope in _outward(node.scope)
+
+
 def _library_call(innermost: Scope | None, site: Site) -> Scope | None:
     """The call of a layer or composed function of ours that the user's code made at `site`."""
     call = None
@@ -190,13 +199,13 @@ def _library_call(innermost: Scope | None, site: Site) -> Scope | None:
 
 def _is_package(expression: Expression) -> bool:
     """Whether this is the `tg` of `tg.tanh(Z)`, and not the `Z` of `Z.tanh()`."""
-    first = expression.text.partition(".")[0]
+    first = expression.name.partition(".")[0]
     return first in ("tg", "np", "numpy", _LIBRARY)
 
 
 def _builds_layer(expression: Expression) -> bool:
     """In `layer = Linear(2, 3)`, the tensors that are made are not what is assigned."""
-    name = expression.callee.text.rpartition(".")[2] if expression.callee else ""
+    name = expression.callee.name.rpartition(".")[2] if expression.callee else ""
     return name[:1].isupper() and name not in ("Tensor", "Parameter")
 
 

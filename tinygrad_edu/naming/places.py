@@ -4,6 +4,7 @@ import dis
 import functools
 import itertools
 import linecache
+import re
 import unicodedata
 from types import CodeType
 from typing import NamedTuple
@@ -49,6 +50,7 @@ def locate(node: Node) -> Location | None:
     if place is None or place.lineno is None:
         return None
     file, line = code.co_filename, place.lineno
+    linecache.checkcache(file)
     text = linecache.getline(file, line).rstrip("\r\n")
     if not text or not _still_reads_as(text.encode(), line, instructions, index):
         return Location(file, line, "", 0, 0)
@@ -63,12 +65,15 @@ def locate(node: Node) -> Location | None:
 def _still_reads_as(
     text: bytes, line: int, instructions: list[dis.Instruction], index: int
 ) -> bool:
-    """Whether the names and operators compiled from around an instruction are still in place."""
+    """Whether the names, numbers and operators from around an instruction are still in place."""
     for each in instructions[max(index - 16, 0) : index + 8]:
         place = each.positions
         if place is None or not place.lineno == place.end_lineno == line:
             continue
         written = text[place.col_offset : place.end_col_offset].decode(errors="ignore")
+        is_number = each.opname.startswith("LOAD") and type(each.argval) in (int, float)
+        if is_number and re.fullmatch(r"\d+(\.\d*)?", written) and float(written) != each.argval:
+            return False
         words = variables_of(each)[:1]
         if each.opname in ("LOAD_ATTR", "LOAD_METHOD"):
             words = (each.argval,)

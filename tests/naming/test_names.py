@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu import course
+from tinygrad_edu.naming import find_names
+
+START = "x = tg.Tensor(np.ones((2, 2)), requires_grad=True)\nX = Y = np.ones((2, 2))\n"
+BLOCK = """
+class Block(tg.nn.Module):
+    def __init__(self):
+        self.fc = tg.nn.Linear(2, 2)
+    def forward(self, v):
+        inner = self.fc(v)
+        return inner.relu()
+"""
+SIGMOID = "def f(z):\n    e = tg.exp(-z)\n    s = 1 / (1 + e)\n    return s\n"
+
+# Each program leaves a tensor in L. Its names are in the order that their nodes were made.
+PROGRAMS = {
+    "Z = x @ X + 1; A = tg.tanh(Z); L = A.sum()": "x X Z A L",
+    "a, b = x * 2, x * 3; L = a + b": "x a b L",
+    "a, b, c, d = x * 2, x * 3, -x, x.T; L = a + b + c + d": "x a b c d L",
+    "a, b = tg.split(x, 2); L = b + a": "x a b L",
+    "a, b = tg.split(x, 2); L = b * 2": "x b L",
+    "L = tg.nn.Tanh()(x)": "x L",
+    "def f(z): return (z**3).sum()\ng = tg.grad(f)(x); L = g.sum()": "x z g L",
+    "def f(z): return (z * z * z).sum()\ndf = tg.grad(f); g = df(x); L = -g": "x z g L",
+    "a, b = x; L = b + a": "x a b L",
+    "a, b = map(tg.Tensor, (X, Y)); L = x * b * a": "x a b L",
+    "a: tg.Tensor = x * 2; L = a.sum()": "x a L",
+    "a = b = x * 2; L = b.sum()": "x a L",
+    "h = x * 2; h += 1; L = h.sum()": "x h_1 h_2 L",
+    "h = x * 2; h[0] = 1; L = h.sum()": "x h_1 h_2 L",
+    "c = {}; c['A1'] = x * 2; c['A1'] *= 2; L = c['A1'].sum()": "x A1_1 A1_2 L",
+    "c = {'a': x * 2, 'b': x * 3}; L = sum(c.values()).sum()": "x a b L",
+    "c = {'a': x * 2}; L = sum(c.values()).sum()": "x a L",
+    "c = {}\nfor i in 1, 2: c['A' + str(i)] = x * i\nL = -sum(c.values())": "x A_1 A_2 L",
+    "c = {}\nfor i in 1, 2: c[f'A{i}'] = x * i\nL = -sum(c.values())": "x A_1 A_2 L",
+    "class C: pass\nself = C(); self.W = x * 2; L = self.W.sum()": "x W L",
+    "L = (z := x * 2).sum()": "x z L",
+    "a = x * 2 if x.ndim else x * 3; L = a.sum()": "x a L",
+    "a = x * 2 if not x.ndim else x * 3; L = a.sum()": "x a L",
+    "try: 1 / 0\nexcept ZeroDivisionError: a = x * 2\nL = a.sum()": "x a L",
+    "θ = x * 2; 損失 = θ + X; L = 損失.sum()": "x θ X 損失 L",
+    "a = (x * 2).named('mine'); L = a.sum()": "x mine L",
+    "a = x * 2; a.name = 'L'; L = a.sum()": "x L L_1",
+    "h = x\nfor _ in range(3): h = tg.tanh(h)\nh_1 = -h; L = h_1.sum()": "x h_2 h_3 h_4 h_1 L",
+    "h = x\nfor _ in range(2): h = tg.std(h + X)\nL = -h": "x X_1 h_1 X_2 h_2 L",
+    "with tg.no_grad(): x -= 1\nL = x.sum()": "x L",
+    "x.data += 1; L = x.sum()": "x L",
+    "L = x.T @ X.T": "x X.T L",
+    "L = X @ x[0]": "x X L",
+    "L = np.dot(X, x) + x.dot(Y)": "x X Y L",
+    "L = tg.concatenate([X, x], axis=0)": "x X L",
+    "L = tg.binary_cross_entropy(tg.sigmoid(x), Y)": "x Y L",
+    "y = np.array([0, 1]); L = tg.cross_entropy(x, y)": "x y L",
+    "c = [tg.Tensor(X)]; L = x * c[0]": "x c[0] L",
+    "def f(z): return 1 / (1 + tg.exp(-z))\na = f(x); b = f(a); L = b.sum()": "x a b L",
+    SIGMOID + "a = f(x); L = f(a)": "x e_1 a e_2 L",
+    SIGMOID + "L = f(x).sum()": "x e s L",
+    "def f(z): return z * 2, z * 3\na, b = f(x); L = a + b": "x a b L",
+    "def f(z):\n    h = -z\n    if z.ndim: h = h * 2\n    return h\nL = f(x)": "x h L",
+    "def f(z):\n    h = -z\n    for _ in 1, 2: h = h * 2\n    return h\nL = f(x)": "x h_1 h_2 h_3",
+    "m = tg.nn.Sequential(tg.nn.Linear(2, 2), tg.nn.ReLU()); L = m(X)": "0.weight 0.bias X L",
+    "a = tg.nn.Linear(2, 2); b = tg.nn.Linear(2, 2, False); L = b(a(x))": (
+        "x a.weight bias b.weight L"
+    ),
+    "a = tg.nn.Linear(2, 2); L = x @ a.weight": "x a.weight L",
+    "h = x; r = tg.nn.ReLU()\nfor _ in 1, 2: h = r(h)\nL = -h": "x h_1 h_2 L",
+    BLOCK + "m = Block(); L = m(x)": "x fc.weight fc.bias inner L",
+    BLOCK + "m = Block(); L = m(x); m.fc.weight.data += 1": "x fc.weight fc.bias inner L",
+    BLOCK
+    + "m = tg.nn.Sequential(Block(), tg.nn.Tanh()); L = m(x)": "x 0.fc.weight 0.fc.bias inner L",
+    BLOCK
+    + "m = tg.nn.Sequential(tg.nn.Tanh(), Block()); L = m(x)": "x 1.fc.weight 1.fc.bias inner L",
+}
+
+
+def names_in(program):
+    variables = {"tg": tg, "np": np}
+    exec(program, variables)  # so there is no source to read
+    return " ".join(find_names(variables["L"].node).values())
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=range(len(PROGRAMS)))
+def test_tensors_are_named_as_the_program_names_them(program):
+    assert names_in(START + program) == PROGRAMS[program]
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=range(len(PROGRAMS)))
+def test_names_are_the_same_inside_a_function(program):
+    body = (START + program).replace("\n", "\n    ")
+    assert (
+        names_in(f"def main():\n    {body}\n    return locals()\nglobals().update(main())")
+        == (PROGRAMS[program])
+    )
+
+
+def test_names_survive_many_variables_and_many_runs_of_a_line():
+    padding = "".join(f"v{i} = {i}.5\n" for i in range(300))
+    loop = "for _ in range(100):\n    a = abs(x); b = np.tanh(a); L = b.sum()"
+    assert names_in(padding + START + loop) == "x a b L"
+
+
+def test_a_long_chain_has_a_name_for_each_link():
+    h = tg.Tensor(1.0, requires_grad=True)
+    for _ in range(5000):
+        h = h * 1.0
+    assert list(find_names(h.node).values()) == [f"h_{i}" for i in range(1, 5002)]
+
+
+@pytest.mark.parametrize("network", [course.FLOWER, course.DIGITS])
+def test_the_course_networks_read_like_the_notes(network):
+    parameters = course.as_parameters(network.initialize())
+    inputs = tg.Tensor(np.ones((parameters["W1"].shape[1], 3)))
+    outputs = tg.Tensor(np.ones((parameters["W2"].shape[0], 3)))
+    names = find_names(network.backward(parameters, inputs, outputs).node).values()
+    assert " ".join(names) == "W1 b1 W2 b2 inputs outputs Z1 A1 Z2 A2 J"
