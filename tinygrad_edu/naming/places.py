@@ -80,7 +80,7 @@ def _still_reads_as(
         elif each.opname == "BINARY_OP":
             words = (each.argrepr[0],)
         # The compiler, and pytest in an `assert`, add names that nobody wrote.
-        hidden = any(word.startswith(("_", ".", "@py")) for word in words)
+        hidden = written == "super()" or any(word.startswith(("_", ".", "@py")) for word in words)
         if words and not hidden and words[0] not in unicodedata.normalize("NFKC", written):
             return text.lstrip().startswith(b"assert ")
     return True
