@@ -8,10 +8,10 @@ from .ops import *  # noqa: F403
 from .random import seed
 from .tensor import Tensor
 from .transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
-from .viz import draw, explain, draw_network
+from .viz import draw, draw_network, explain, plots
 
 __all__ = ["Tensor", "no_grad", "op", "gradcheck", "GradientError", "Report", "data"]
 __all__ += ["grad", "value_and_grad", "jacobian", "hessian", "vjp", "jvp", "optim"]
 __all__ += ops.__all__
 __all__ += ["draw", "explain", "draw_network"]
-__all__ += ["nn", "seed", "save", "load"]
+__all__ += ["plots", "nn", "seed", "save", "load"]
