@@ -26,6 +26,7 @@ def test_the_demo_trains_checks_and_draws_both_networks(tmp_path):
     assert "/10000" in result.stderr  # the progress bar
     out = tmp_path / "demo-output"
     assert "W1" in (out / "graph.svg").read_text(encoding="utf-8")
+    assert "dZ1.sum(axis=1" in (out / "backprop.html").read_text(encoding="utf-8")
     for name in ("boundary.png", "loss.png", "digits.png"):
         assert (out / name).read_bytes().startswith(b"\x89PNG")
 
@@ -37,7 +38,7 @@ def test_without_the_extra_it_does_the_flower_and_says_how_to_get_the_rest(tmp_p
     printed = capsys.readouterr()
     assert "cost 0.6930 -> 0.2881" in printed.out
     assert re.search(r"pip install .*\[demo\]", printed.err)
-    assert [path.name for path in out.iterdir()] == ["graph.svg"]
+    assert sorted(path.name for path in out.iterdir()) == ["backprop.html", "graph.svg"]
 
 
 @pytest.mark.usefixtures("without_extra")

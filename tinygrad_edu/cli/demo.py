@@ -53,8 +53,11 @@ def _flower(out: Path, progress: bool) -> tuple[Parameters, list[float]]:
     print(f"  accuracy {np.mean(predictions == classes):.1%}")
     _check(FLOWER, parameters, X, Y)
 
-    tg.draw(FLOWER.backward(parameters, X, Y)).save(out / "graph.svg")
+    J = FLOWER.backward(parameters, X, Y)
+    tg.draw(J).save(out / "graph.svg")
     _wrote(out / "graph.svg", "the graph, with values and gradients")
+    tg.explain(J).save(out / "backprop.html")
+    _wrote(out / "backprop.html", "open it in a browser to step through the backward pass")
     return parameters, costs
 
 

@@ -112,6 +112,12 @@ def test_a_broadcast_is_seen_being_summed(visit):
     np.testing.assert_allclose(shown, wanted.ravel(), rtol=5e-3)
 
 
+def test_a_formula_is_also_given_without_its_temporary(visit):
+    page = visit(networks.two_layers()[0])
+    go_to_gradient(page, "W2")
+    assert page.inner_text("h2") == "dW2 = dt2 @ A1.T = dZ2 @ A1.T"
+
+
 def test_a_heat_map_gives_the_number_under_the_pointer(visit):
     x = Tensor(np.arange(400.0).reshape(20, 20), requires_grad=True)
     heat_map = visit(x.sum()).locator("#panel canvas")
@@ -140,7 +146,7 @@ def test_nan_and_inf_are_shown_and_counted_even_outside_the_corner(visit):
     page.keyboard.press("n")
     go_to_gradient(page, "x")
     assert page.locator(".result td").all_inner_texts()[:3] == ["inf", "nan", "0.25"]
-    assert page.inner_text(".result small.bad") == "2 nan, 1 inf"
+    assert page.locator(".result small.bad").all_inner_texts() == ["2 nan", "1 inf"]
 
 
 def test_empty_arrays_and_masks_can_be_stepped_through(visit):

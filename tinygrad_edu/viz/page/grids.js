@@ -12,7 +12,7 @@ const isFiniteCell = (cell) => Number.isFinite(Number(cell));
 const largest = (cells) => Math.max(0, ...cells.flat().filter(isFiniteCell).map(Math.abs));
 
 function colour(cell, kind, scale, strength) {
-  if (!isFiniteCell(cell)) return cell === "nan" ? "#ff1f3d" : "#19b47a";
+  if (!isFiniteCell(cell)) return cell === "nan" ? "#ff1f3d" : "#8a93a3";
   const hue = HUES[kind][cell < 0 ? "negative" : "positive"];
   return `rgb(${hue} / ${(strength * Math.abs(cell)) / (scale || 1)})`;
 }
@@ -21,6 +21,12 @@ function numberCell(cell, kind, scale) {
   if (!isFiniteCell(cell)) return make("td.bad", cell);
   const element = make("td", cell);
   if (Number(cell)) element.style.background = colour(cell, kind, scale, 0.42);
+  return element;
+}
+
+function swatch(cell, kind) {
+  const element = make("i.swatch");
+  element.style.background = colour(cell, kind, 1, 1);
   return element;
 }
 
@@ -83,9 +89,8 @@ function figure(name, place, kind, { result = false, scale } = {}) {
     (isPart || element.querySelector("canvas")) && `min\u00a0${grid.range[0]}, max\u00a0${grid.range[1]}`,
   ];
   element.append(make("small", notes.filter(Boolean).join("\n")));
-  const broken = ["nan", "inf"].filter((word) => grid[word]);
-  if (broken.length) {
-    element.append(make("small.bad", broken.map((word) => `${count(grid[word])} ${word}`).join(", ")));
+  for (const word of ["nan", "inf"]) {
+    if (grid[word]) element.append(make("small.bad", swatch(word), `${count(grid[word])} ${word}`));
   }
   return element;
 }

@@ -30,6 +30,8 @@ function startPanel() {
     make("p", "The forward pass computes each value from these. The backward pass then finds each gradient: ",
       code("dx"), " is how fast ", code(loss.name), " changes with ", code("x"), "."),
     make("p", "Step with ", make("kbd", "→"), " and ", make("kbd", "←"), ", or click a box."),
+    make("p", "Values are ", swatch(1, "value"), "positive or ", swatch(-1, "value"), "negative, and gradients ",
+      swatch(1, "gradient"), "positive or ", swatch(-1, "gradient"), "negative. Stronger is larger."),
     make("div.row", figures(leaves, valueFigure)),
   ];
 }
@@ -72,10 +74,19 @@ function ingredients({ user, formula }) {
   return [gradientFigure(op), figures(read, valueFigure)];
 }
 
+/** `dt2 @ A1.T = dZ2 @ A1.T`, where the temporary t2 only passed on the gradient of Z2. */
+function asInTheNotes({ user, formula }) {
+  const { name, paths = [] } = nodes[user];
+  const isPassedOn = paths.length === 1 && paths[0].formula === gradientName(nodes[paths[0].user]);
+  if (!isPassedOn || !/^t\d+$/.test(name)) return formula;
+  const plain = formula.replace(new RegExp(`\\bd${name}\\b`, "g"), () => paths[0].formula);
+  return plain === formula || formula.length > LONG_FORMULA / 2 ? formula : `${formula} = ${plain}`;
+}
+
 function onePathPanel(node, path) {
   const user = nodes[path.user];
   return [
-    heading(`Backward · through ${user.op}`, gradientName(node), path.formula),
+    heading(`Backward · through ${user.op}`, gradientName(node), asInTheNotes(path)),
     sourceLine(user),
     broadcastNote(node, path),
     make("p", "Forward, this was ", code(`${user.name} = ${user.formula}`)),

@@ -67,7 +67,7 @@ def _describe(node: Node, place: int, derivation: Derivation) -> Entry:
 def _add_layout(entries: dict[Node, Entry]) -> None:
     for node, entry in entries.items():
         least = 140 if len(node.shape) in (1, 2) else 164  # two numbers or a long shape need room
-        letters = len(entry["name"]) + len(entry.get("op", entry["kind"]))
+        letters = len(entry["name"]) + len(entry.get("op") or entry["kind"])
         entry["width"] = min(max(36 + round(7.5 * letters), least), 300)
     layout = arrange({node: entry["width"] for node, entry in entries.items()})
     for node, entry in entries.items():
