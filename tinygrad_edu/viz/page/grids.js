@@ -12,7 +12,7 @@ const isFiniteCell = (cell) => Number.isFinite(Number(cell));
 const largest = (cells) => Math.max(0, ...cells.flat().filter(isFiniteCell).map(Math.abs));
 
 function colour(cell, kind, scale, strength) {
-  if (!isFiniteCell(cell)) return cell === "nan" ? "#ff1f3d" : "#8a93a3";
+  if (!isFiniteCell(cell)) return cell === "nan" ? "#14d25a" : "#8a93a3";
   const hue = HUES[kind][cell < 0 ? "negative" : "positive"];
   return `rgb(${hue} / ${(strength * Math.abs(cell)) / (scale || 1)})`;
 }

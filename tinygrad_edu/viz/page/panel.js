@@ -30,7 +30,7 @@ function startPanel() {
     make("p", "The forward pass computes each value from these. The backward pass then finds each gradient: ",
       code("dx"), " is how fast ", code(loss.name), " changes with ", code("x"), "."),
     make("p", "Step with ", make("kbd", "→"), " and ", make("kbd", "←"), ", or click a box."),
-    make("p", "Values are ", swatch(1, "value"), "positive or ", swatch(-1, "value"), "negative, and gradients ",
+    make("p", "Values: ", swatch(1, "value"), "positive or ", swatch(-1, "value"), "negative.", make("br"), "Gradients: ",
       swatch(1, "gradient"), "positive or ", swatch(-1, "gradient"), "negative. Stronger is larger."),
     make("div.row", figures(leaves, valueFigure)),
   ];
