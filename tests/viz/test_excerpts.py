@@ -21,3 +21,7 @@ def test_a_tiny_number_is_not_shown_as_zero():
 def test_options_read_as_they_are_typed():
     assert option_text((1,)) == "(1,)"
     assert option_text((..., slice(None), slice(None, None, -1))) == "(..., :, ::-1)"
+
+
+def test_an_array_of_one_value_says_so():
+    assert excerpt(np.full(9, 0.5)).lines == ["all 0.5"]

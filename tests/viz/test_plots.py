@@ -139,3 +139,21 @@ def test_feature_maps_are_in_reading_order():
 
 def test_a_figure_shows_itself_in_a_notebook():
     assert tg.plots.loss_curves({"run": [1.0]})._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_plain_list_of_losses_is_one_run_even_if_they_are_tensors():
+    w = tg.Tensor([[1.0]], requires_grad=True)
+    [axes] = plots.loss_curves([(3 * w).sum(), 2 * w.sum(), w.sum()]).axes
+    assert list(axes.lines[0].get_ydata()) == [3, 2, 1]
+    assert all(tick == round(tick) for tick in axes.get_xticks())
+
+
+def test_a_loss_of_several_numbers_is_refused():
+    with pytest.raises(ValueError, match="'run' has 2 a step"):
+        plots.loss_curves({"run": [[1.0, 2.0], [3.0, 4.0]]})
+
+
+@pytest.mark.parametrize(("outputs", "advice"), [(1, "tg.sigmoid"), (2, "tg.softmax")])
+def test_scores_are_not_taken_for_probabilities(outputs, advice):
+    with pytest.raises(ValueError, match=advice):
+        plots.decision_boundary(lambda points: points[:, :outputs], POINTS, CLASSES)

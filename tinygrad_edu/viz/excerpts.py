@@ -43,7 +43,9 @@ def excerpt(value: Array) -> Excerpt:
     sample = matrix[np.ix_(spread(height, MAP_ROWS), spread(width, MAP_COLUMNS))].astype(float)
     shades = sample / (largest(sample[np.isfinite(sample)]) or 1)
     ends = np.array([array.min(), array.max()])  # a nan anywhere makes both nan, so none is hidden
-    return Excerpt([" … ".join(map(number_text, ends))], shades.tolist(), largest(ends))
+    low, high = map(number_text, ends)
+    text = f"all {low}" if ends[0] == ends[1] else f"{low} … {high}"
+    return Excerpt([text], shades.tolist(), largest(ends))
 
 
 def largest(array: Array) -> float:

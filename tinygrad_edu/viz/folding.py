@@ -88,7 +88,10 @@ def _boxes(order: list[Node], folds: Callable[[int, Scope], bool]) -> list[Box]:
             _look_inside(box, shown, lambda leaf: place(leaf.scope)[1])
         for each in box.inputs:  # a leaf stands just before its first use
             if each not in boxes:
-                boxes[each] = Box(each, [], box.around if each.is_number else place(each.scope)[0])
+                around = box.around if each.is_number else place(each.scope)[0]
+                # `model(array)` makes the array's node inside the model, but it came from outside.
+                is_input = not (boxes or each.requires_grad or each.is_number)
+                boxes[each] = Box(each, [], () if is_input else around)
         boxes[node] = box
     return list(boxes.values()) or [Box(order[-1], [])]
 

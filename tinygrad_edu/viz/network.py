@@ -37,7 +37,8 @@ def draw_network(network: Any) -> Picture:
         if not hasattr(model, "modules") or not hasattr(model, "members"):
             raise TypeError(
                 "draw_network needs a loss, an output, a model or a list of layers, "
-                f"not {type(model).__name__}."
+                f"not {type(model).__name__}. For parameters of your own, pass the loss "
+                "that you computed from them."
             )
     return Picture(_to_dot(layers_of_model(each for model in models for each in model.modules())))
 

@@ -17,12 +17,8 @@ PNG_DPI = 144
 PNG_INCHES = 56  # a longer side is scaled down to this, or the bitmap could take gigabytes
 
 
-def render(source: str, format: str) -> bytes:
-    """Lay out a graph that is written in DOT, and return it in one of Graphviz's formats.
-
-    >>> render("digraph { a -> b }", "pdf")[:4]
-    b'%PDF'
-    """
+def _render(source: str, format: str) -> bytes:
+    """Lay out a graph that is written in DOT, and return it in one of Graphviz's formats."""
     import pygraphviz  # its wheel holds Graphviz, so no `dot` program is needed
 
     _load_fonts()
@@ -70,11 +66,11 @@ class Picture:
             raise ValueError(f"{problem}: the name must end in one of {', '.join(SUFFIXES)}.")
         if not file.parent.is_dir():
             raise FileNotFoundError(f"{problem}: there is no folder '{file.parent}'.")
-        content = self.source.encode() if suffix == ".dot" else render(self.source, suffix[1:])
+        content = self.source.encode() if suffix == ".dot" else _render(self.source, suffix[1:])
         file.write_bytes(content)
 
     def _repr_svg_(self) -> str:
-        return render(self.source, "svg").decode()
+        return _render(self.source, "svg").decode()
 
     def __repr__(self) -> str:
         return '<Picture: see it in a notebook, or with .save("graph.svg")>'

@@ -198,3 +198,23 @@ def test_the_graph_pans_and_zooms_and_the_theme_changes(visit):
     assert box.bounding_box()["width"] == pytest.approx(1.25 * before["width"], abs=1)
     page.click("#theme")
     playwright.expect(page.locator("body")).to_have_css("background-color", "rgb(23, 27, 36)")
+
+
+def test_past_the_budget_each_step_keeps_its_formula_and_no_gradient_is_partial(visit, monkeypatch):
+    loss, tensors = networks.two_layers()
+    loss = loss + sum(tensors["W1"].sum() for _ in range(5))  # these paths are within the budget
+    monkeypatch.setattr("tinygrad_edu.viz.page.story.BUDGET", 2000)
+    page = visit(loss)
+    loss.backward()
+    assert "stops early" in page.inner_text("#panel")
+    by_name = {screen["name"]: screen for screen in walk(page)}
+    assert_shows(by_name["dW2"]["result"], tensors["W2"].grad)
+    assert by_name["db1"]["heading"] == "db1 = dZ1.sum(axis=1, keepdims=True)"
+    assert by_name["dW1"]["heading"].endswith(" + …")
+    assert by_name["db1"]["result"] == by_name["dW1"]["result"] == []
+    assert "not computed" in page.inner_text("#panel")
+
+
+def test_a_corner_of_one_value_says_so(visit):
+    x = Tensor(np.arange(100) // 50 * 1.0, requires_grad=True)
+    assert "showing [:32], all\xa00" in visit(x.sum()).inner_text("#panel")

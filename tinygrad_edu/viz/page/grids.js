@@ -74,7 +74,7 @@ function figure(name, place, kind, { result = false, scale } = {}) {
   const caption = make("figcaption", make("b", name), shape);
   const element = make(`figure.${kind}${result ? ".result" : ""}`, caption);
   let cells = cellsOf(grid);
-  if (!cells.length) return make("figure", caption, make("small", "empty"));
+  if (!cells.length) return make("figure", caption, make("small", grid.skipped ? "not computed:\nuse a smaller batch" : "empty"));
   scale ??= largest(cells);
   if (preferences.numbers || (cells.length <= TABLE_ROWS && cells[0].length <= TABLE_COLUMNS)) {
     cells = cells.slice(0, TABLE_ROWS).map((row) => row.slice(0, TABLE_COLUMNS));
@@ -84,8 +84,9 @@ function figure(name, place, kind, { result = false, scale } = {}) {
     element.append(heatMap(cells, kind, scale));
   }
   const isPart = cells.flat().length < sizeOf(grid.shape);
+  const isPlain = new Set(cells.flat()).size === 1; // a map of zeros would look like a fault
   const notes = [
-    isPart && `showing ${cornerText(grid, cells)}`,
+    isPart && `showing ${cornerText(grid, cells)}${isPlain ? `, all\u00a0${cells[0][0]}` : ""}`,
     (isPart || element.querySelector("canvas")) && `min\u00a0${grid.range[0]}, max\u00a0${grid.range[1]}`,
   ];
   element.append(make("small", notes.filter(Boolean).join("\n")));

@@ -42,6 +42,13 @@ class Grids:
                 grid["nan"], grid["inf"] = int(np.isnan(array).sum()), int(np.isinf(array).sum())
                 low, high = np.fmin.reduce(array, None), np.fmax.reduce(array, None)
             grid["range"] = [_number(low.item()), _number(high.item())]
+        return self._keep(grid)
+
+    def add_skipped(self, shape: Shape) -> int:
+        """Stand in for an array that was not computed."""
+        return self._keep({"shape": shape, "cells": "", "skipped": True})
+
+    def _keep(self, grid: dict[str, Any]) -> int:
         place = self._places.setdefault(json.dumps(grid), len(self.all))
         if place == len(self.all):
             self.all.append(grid)

@@ -32,6 +32,9 @@ function startPanel() {
     make("p", "Step with ", make("kbd", "→"), " and ", make("kbd", "←"), ", or click a box."),
     make("p", "Values: ", swatch(1, "value"), "positive or ", swatch(-1, "value"), "negative.", make("br"), "Gradients: ",
       swatch(1, "gradient"), "positive or ", swatch(-1, "gradient"), "negative. Stronger is larger."),
+    grids.some((grid) => grid.skipped) &&
+      make("p", "This graph holds so many numbers that the backward pass stops early, to save time. ",
+        "Every step has its formula. Use a smaller batch to see every gradient's numbers."),
     make("div.row", figures(leaves, valueFigure)),
   ];
 }

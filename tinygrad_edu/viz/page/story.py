@@ -9,11 +9,13 @@ import numpy as np
 from tinygrad_edu import naming
 from tinygrad_edu.core import Array, Node, backpropagate, no_grad, topological_order
 from tinygrad_edu.viz.formulas import Derivation, derive
+from tinygrad_edu.viz.gradients import past_budget
 
 from .grids import Grids, broadcast_sum
 from .layout import arrange
 
 MOST_TENSORS = 10_000
+BUDGET = 80_000_000  # numbers computed by the ops whose gradients we work out
 PATHS = 4  # shown one by one. Any more paths to the same tensor are shown as their sum.
 CONTEXT = 160  # characters of each part of a source line
 
@@ -45,8 +47,11 @@ def tell(root: Node) -> Entry:
         for place, node in enumerate(nodes)
     }
     _add_layout(entries)
+    # All that an op past the budget came from would get only a part of its gradient.
+    skipped = set(topological_order(*past_budget(nodes, BUDGET)))
     with no_grad(), np.errstate(all="ignore"):  # an inf or a nan is shown on the page
-        _add_gradients(root, entries, derivation, grids)
+        _add_gradients(root, entries, derivation, grids, within=entries.keys() - skipped)
+    _add_formulas_alone(skipped, entries, derivation, grids)
     return {"nodes": list(entries.values()), "grids": grids.all}
 
 
@@ -80,10 +85,11 @@ def _add_layout(entries: dict[Node, Entry]) -> None:
 
 
 def _add_gradients(
-    root: Node, entries: dict[Node, Entry], derivation: Derivation, grids: Grids
+    root: Node, entries: dict[Node, Entry], derivation: Derivation, grids: Grids, within: set[Node]
 ) -> None:
     others: dict[Node, list[Array]] = defaultdict(list)
-    for node, gradient, shares in backpropagate(root, np.ones(root.shape, root.dtype)):
+    seed = np.ones(root.shape, root.dtype)
+    for node, gradient, shares in backpropagate(root, seed, within=within):
         entry = entries[node]
         entry["gradient"] = grids.add(gradient)
         if rest := others.pop(node, None):
@@ -99,6 +105,21 @@ def _add_gradients(
             copies = _before_summing(node, position, gradient)
             if copies is not None and copies.size > share.size:
                 paths[-1]["sum"] = broadcast_sum(copies, share, operand.shape)
+
+
+def _add_formulas_alone(
+    skipped: set[Node], entries: dict[Node, Entry], derivation: Derivation, grids: Grids
+) -> None:
+    """A gradient that would take too long to work out still has its step, without numbers."""
+    for (user, position), formula in derivation.shares.items():
+        if (operand := user.inputs[position]) in skipped:
+            entry = entries[operand]
+            entry["gradient"] = blank = grids.add_skipped(operand.shape)
+            paths = entry.setdefault("paths", [])
+            if len(paths) < PATHS:
+                paths.append({"user": entries[user]["id"], "formula": formula, "share": blank})
+            else:
+                entry.setdefault("others", {"count": 0, "share": blank})["count"] += 1
 
 
 def _before_summing(node: Node, position: int, gradient: Array) -> Array | None:

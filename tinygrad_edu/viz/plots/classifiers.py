@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 MAX_CLASSES, MAX_COUNTED = 1000, 20
+ROUNDING = 1e-6  # how far a probability may stray from 0 to 1
 
 
 def decision_boundary(
@@ -50,7 +51,13 @@ def decision_boundary(
     if probability.size != x1.size:
         raise ValueError(
             f"predict must return one probability per point, "
-            f"but gave shape {probability.shape} for {x1.size} points."
+            f"but gave shape {probability.shape} for {x1.size} points. "
+            "Two scores for each point become one with tg.softmax(scores, axis=1)[:, 1]."
+        )
+    if (strays := probability[abs(probability - 0.5) > 0.5 + ROUNDING]).size:
+        raise ValueError(
+            f"predict must return probabilities, from 0 to 1, but gave {strays[0]:.3g}. "
+            "A score becomes a probability with tg.sigmoid(score)."
         )
     probability = probability.reshape(x1.shape)
 

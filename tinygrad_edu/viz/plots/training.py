@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core import Node, backpropagate, setting
+from ...core import Node, backpropagate, setting, value_of
 from ...naming import find_names
 from ...tensor import Tensor
 from .style import BLUE, GREY, ORANGE, label_axes, new_figure
@@ -19,14 +19,18 @@ if TYPE_CHECKING:
 
 MAX_TICKS = 30
 
+Losses = Sequence[float | Tensor]
 
-def loss_curves(losses: Mapping[str, Sequence[float]]) -> Figure:
-    """The loss at each step of training, in one panel for each named run.
+
+def loss_curves(losses: Losses | Mapping[str, Losses]) -> Figure:
+    """The loss at each step of training: of one run, or in a panel for each named run.
 
     >>> figure = loss_curves({"rate 0.1": [0.9, 0.7, 0.6], "rate 1.0": [0.9, 0.4, 0.2]})
     >>> len(figure.axes)
     2
     """
+    if not isinstance(losses, Mapping):
+        losses = {"Loss": losses}
     if not losses or any(len(curve) == 0 for curve in losses.values()):
         raise ValueError("loss_curves needs at least one run, and a loss in each run.")
     columns = min(len(losses), 3)
@@ -34,7 +38,10 @@ def loss_curves(losses: Mapping[str, Sequence[float]]) -> Figure:
     figure = new_figure(5 * columns, 3.6 * rows)
     for position, (name, curve) in enumerate(losses.items(), start=1):
         axes = figure.add_subplot(rows, columns, position)
-        values = np.asarray(curve, dtype=float)
+        values = np.array([value_of(loss) for loss in curve], dtype=float).reshape(len(curve), -1)
+        if values.shape[1] != 1:
+            raise ValueError(f"A loss is one number, but {name!r} has {values.shape[1]} a step.")
+        values = values[:, 0]
         last = (len(values) - 1, values[-1])
         axes.plot(values, color=BLUE, linewidth=1.6)
         axes.plot(*last, "o", color=BLUE, markersize=5)
@@ -43,6 +50,7 @@ def loss_curves(losses: Mapping[str, Sequence[float]]) -> Figure:
         )
         axes.update_datalim([(0, 0)])
         axes.autoscale_view()
+        axes.locator_params(axis="x", integer=True)
         axes.grid(axis="y", color=GREY, alpha=0.5, linewidth=0.6)
         label_axes(axes, name, "step", "loss")
     return figure
