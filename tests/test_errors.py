@@ -45,3 +45,9 @@ def test_a_shape_error_has_the_users_names_and_the_likely_fix(line, start, end):
         exec(line, {"tg": tg, "np": np, **tensors})
     assert str(raised.value).startswith(start)
     assert str(raised.value).endswith(end)
+
+
+def test_a_call_of_numpy_and_a_computed_key_are_quoted_as_written():
+    params, layer = {"W1": tg.Tensor(np.ones((4, 3)))}, 1
+    with pytest.raises(ValueError, match=r"^params\['W' \+ str\(…\)\] \(4, 3\) @ np\.ones\(…\) "):
+        params["W" + str(layer)] @ np.ones((2, 2))

@@ -1,5 +1,6 @@
 """Putting a failed op's error in the user's terms: which tensors, of which shapes, and the fix."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -108,7 +109,8 @@ def _stand_ins(names: Sequence[str]) -> Iterator[str]:
 
 
 def _grouped(name: str) -> str:
-    return f"({name})" if " " in name else name
+    """In brackets if it has an operator, other than in an index."""
+    return f"({name})" if " " in re.sub(r"\[[^][]*\]", "", name) else name
 
 
 def _transposed(shape: Shape) -> Shape:

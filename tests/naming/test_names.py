@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -5,6 +8,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import course
 from tinygrad_edu.naming import find_names
 
+IMPORTS = "import numpy as np, tinygrad_edu as tg\n"  # an imported name is compiled differently
 START = "x = tg.Tensor(np.ones((2, 2)), requires_grad=True)\nX = Y = np.ones((2, 2))\n"
 BLOCK = """
 class Block(tg.nn.Module):
@@ -14,6 +18,13 @@ class Block(tg.nn.Module):
         inner = self.fc(v)
         return inner.relu()
 """
+RESIDUAL = """
+class Residual(tg.nn.Sequential):
+    def forward(self, v):
+        change = super().forward(v)
+        return v + change
+"""
+KEYS = "p = {key: tg.Tensor(X, requires_grad=True) for key in ['W2', 'W1']}\n"
 SIGMOID = "def f(z):\n    e = tg.exp(-z)\n    s = 1 / (1 + e)\n    return s\n"
 
 # Each program leaves a tensor in L. Its names are in the order that their nodes were made.
@@ -35,8 +46,26 @@ PROGRAMS = {
     "c = {}; c['A1'] = x * 2; c['A1'] *= 2; L = c['A1'].sum()": "x A1_1 A1_2 L",
     "c = {'a': x * 2, 'b': x * 3}; L = sum(c.values()).sum()": "x a b L",
     "c = {'a': x * 2}; L = sum(c.values()).sum()": "x a L",
-    "c = {}\nfor i in 1, 2: c['A' + str(i)] = x * i\nL = -sum(c.values())": "x A_1 A_2 L",
-    "c = {}\nfor i in 1, 2: c[f'A{i}'] = x * i\nL = -sum(c.values())": "x A_1 A_2 L",
+    "c = {}\nfor i in 1, 2: c['A' + str(i)] = x * i\nL = -sum(c.values())": "x A1 A2 L",
+    "c = {}\nfor i in 1, 2: c[f'A{i}'] = x * i\nL = -sum(c.values())": "x A1 A2 L",
+    "c = {}\nfor i in 3, 0: c['A%d' % i] = x * i\nL = -sum(c.values())": "x A3 A0 L",
+    "c = {}\nfor i in 3, 0: c[f'A{i}'] = x * i\nL = -sum(c.values()); c.clear()": "x A_a A_b L",
+    KEYS + "L = p['W' + str(2)] * p['W' + str(1)]": "W2 W1 L",
+    KEYS + "h = x\nfor i in 1, 2:\n    W = p[f'W{i}']; h = W @ h\nL = -h": "x W2 W1 h_1 h_2 L",
+    "p = {'W7': X}; i = 7; L = p[f'W{i}'] @ x": "x W L",
+    "L = tg.mse_loss(target=Y, prediction=x * 2)": "x L",
+    "L = tg.mse_loss(x, target=Y, reduction='sum')": "x Y L",
+    "L = X @ x + X": "x X X L",
+    "h = X @ x; X += 1; L = h + X": "x X_1 h X_2 L",
+    "m = X > 0; L = tg.where(m, x, -np.inf)": "x m L",
+    "y = tg.Tensor(np.eye(2, dtype=int)); L = tg.binary_cross_entropy(x / 2, y)": "x y L",
+    "y = tg.Tensor(np.eye(2, dtype=int)); L = tg.mse_loss(x, y)": "x y L",
+    "def f(z):\n    L = -z\n    return L * 2\nL = f(f(x)).sum()": "x L_1 z L_2 L",
+    "m = tg.nn.Sequential(tg.nn.Tanh(), tg.nn.ReLU()); L = m.forward(x)": "x L",
+    RESIDUAL + "m = Residual(tg.nn.Tanh(), tg.nn.Tanh(), tg.nn.ReLU()); L = m(x)": "x change L",
+    BLOCK + RESIDUAL + "b = Block(); m = Residual(b, b); L = m(x)": (
+        "x Residual.0.fc.weight Residual.0.fc.bias inner_1 v inner_2 change L"
+    ),
     "class C: pass\nself = C(); self.W = x * 2; L = self.W.sum()": "x W L",
     "L = (z := x * 2).sum()": "x z L",
     "a = x * 2 if x.ndim else x * 3; L = a.sum()": "x a L",
@@ -46,7 +75,7 @@ PROGRAMS = {
     "a = (x * 2).named('mine'); L = a.sum()": "x mine L",
     "a = x * 2; a.name = 'L'; L = a.sum()": "x L L_1",
     "h = x\nfor _ in range(3): h = tg.tanh(h)\nh_1 = -h; L = h_1.sum()": "x h_2 h_3 h_4 h_1 L",
-    "h = x\nfor _ in range(2): h = tg.std(h + X)\nL = -h": "x X_1 h_1 X_2 h_2 L",
+    "h = x\nfor _ in range(2): h = tg.std(h + X)\nL = -h": "x X h_1 X h_2 L",
     "with tg.no_grad(): x -= 1\nL = x.sum()": "x L",
     "x.data += 1; L = x.sum()": "x L",
     "L = x.T @ X.T": "x X.T L",
@@ -62,18 +91,20 @@ PROGRAMS = {
     "def f(z): return z * 2, z * 3\na, b = f(x); L = a + b": "x a b L",
     "def f(z):\n    h = -z\n    if z.ndim: h = h * 2\n    return h\nL = f(x)": "x h L",
     "def f(z):\n    h = -z\n    for _ in 1, 2: h = h * 2\n    return h\nL = f(x)": "x h_1 h_2 h_3",
-    "m = tg.nn.Sequential(tg.nn.Linear(2, 2), tg.nn.ReLU()); L = m(X)": "0.weight 0.bias X L",
+    "m = tg.nn.Sequential(tg.nn.Linear(2, 2), tg.nn.ReLU()); L = m(X)": "m.0.weight m.0.bias X L",
     "a = tg.nn.Linear(2, 2); b = tg.nn.Linear(2, 2, False); L = b(a(x))": (
-        "x a.weight bias b.weight L"
+        "x a.weight a.bias b.weight L"
     ),
     "a = tg.nn.Linear(2, 2); L = x @ a.weight": "x a.weight L",
     "h = x; r = tg.nn.ReLU()\nfor _ in 1, 2: h = r(h)\nL = -h": "x h_1 h_2 L",
     BLOCK + "m = Block(); L = m(x)": "x fc.weight fc.bias inner L",
     BLOCK + "m = Block(); L = m(x); m.fc.weight.data += 1": "x fc.weight fc.bias inner L",
-    BLOCK
-    + "m = tg.nn.Sequential(Block(), tg.nn.Tanh()); L = m(x)": "x 0.fc.weight 0.fc.bias inner L",
-    BLOCK
-    + "m = tg.nn.Sequential(tg.nn.Tanh(), Block()); L = m(x)": "x 1.fc.weight 1.fc.bias inner L",
+    BLOCK + "m = tg.nn.Sequential(Block(), tg.nn.Tanh()); L = m(x)": (
+        "x Sequential.0.fc.weight Sequential.0.fc.bias inner L"
+    ),
+    BLOCK + "m = tg.nn.Sequential(tg.nn.Tanh(), Block()); L = m(x)": (
+        "x m.1.fc.weight m.1.fc.bias inner L"
+    ),
 }
 
 
@@ -92,7 +123,7 @@ def test_tensors_are_named_as_the_program_names_them(program):
 def test_names_are_the_same_inside_a_function(program):
     body = (START + program).replace("\n", "\n    ")
     assert (
-        names_in(f"def main():\n    {body}\n    return locals()\nglobals().update(main())")
+        names_in(f"{IMPORTS}def main():\n    {body}\n    return locals()\nglobals().update(main())")
         == (PROGRAMS[program])
     )
 
@@ -101,6 +132,21 @@ def test_names_survive_many_variables_and_many_runs_of_a_line():
     padding = "".join(f"v{i} = {i}.5\n" for i in range(300))
     loop = "for _ in range(100):\n    a = abs(x); b = np.tanh(a); L = b.sum()"
     assert names_in(padding + START + loop) == "x a b L"
+
+
+def test_the_temporaries_of_a_rewritten_assert_are_no_names():
+    x, X = tg.Tensor([1.0, 2.0], requires_grad=True), np.ones(2)
+    assert list(find_names((tg.tanh(x * 2) + X).sum().node).values()) == ["x", "X"]
+
+
+def test_only_the_result_of_a_containers_forward_takes_the_name():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "transformer.py"))
+    model = example["Transformer"](5)
+    names = find_names(model(np.zeros((1, 3), int)).node)
+    changes = [name for name in names.values() if name.startswith("change")]
+    assert changes == ["change_1", "change_2", "change_3", "change_4"]
+    assert list(names.values())[-1] == "scores"
+    assert "is_past" in names.values()
 
 
 def test_a_long_chain_has_a_name_for_each_link():

@@ -143,6 +143,13 @@ def test_a_constant_is_defined_as_the_source_wrote_it():
     assert "const1 = 1 - Y" in text
 
 
+def test_an_array_that_is_used_twice_has_one_name():
+    X, W, V = np.arange(4.0).reshape(2, 2), parameter("W", 2, 2), parameter("V", 2, 2)
+    Z = W @ X + X @ V
+    assert formulas(np.sin(Z).sum())[1:] == ["dV = X.T @ dZ", "dW = dZ @ X.T"]
+    assert_code_is_backward(np.sin(Z).sum(), {"dW": W, "dV": V})
+
+
 def test_a_mask_is_never_given_a_minus_sign():
     x = parameter("x", 3)
     loss = -np.sin((x > 0) * x).sum() - ((x > 0) * x * x).sum() - ((x % 0.3) * x).sum()
@@ -160,7 +167,7 @@ def test_the_code_of_a_model_keeps_float32():
     layers = nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.GELU(), nn.MaxPool2d(2), nn.Flatten()
     model = nn.Sequential(*layers, nn.Dropout(0.5), nn.LayerNorm(8), nn.Linear(8, 3))
     images = Tensor(np.random.default_rng(0).normal(size=(4, 1, 6, 6)), dtype=np.float32)
-    named = {f"d_{key.replace('.', '_')}": value for key, value in model.named_parameters()}
+    named = {f"dmodel_{key.replace('.', '_')}": value for key, value in model.named_parameters()}
     assert_code_is_backward(tg.cross_entropy(model(images), [0, 1, 2, 0]), named)
 
 

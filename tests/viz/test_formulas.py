@@ -27,12 +27,33 @@ def test_made_up_names_avoid_the_users():
     assert [*derive((x * 2 + 1).node).names.values()] == ["t1", "t2", "t3"]
 
 
+def test_each_rule_runs_once_and_on_the_true_gradient():
+    seen = []
+
+    @tg.op
+    def same(x):
+        return x
+
+    @same.gradient("x")
+    def _(grad, out, x):
+        seen.append(grad.tolist())
+        return grad
+
+    h = same(tg.Tensor([1.0, 2.0], requires_grad=True))
+    derive((h * h + h).sum().node)
+    assert seen == [[3, 5]]
+
+
 @given(programs())
 def test_every_node_has_its_own_name_and_every_share_a_formula(program):
     root = program.f(*program.inputs).node
     derivation = derive(root)
     nodes = [node for node in topological_order(root) if not node.is_number]
-    assert len({derivation.names[node] for node in nodes}) == len(nodes)
+    firsts = {}
+    for node in nodes:  # only the copies of a plain array share a name
+        first = firsts.setdefault(derivation.names[node], node)
+        assert first is node or not (first.requires_grad or node.requires_grad)
+        np.testing.assert_array_equal(first.value, node.value)
     assert set(derivation.forward) == {node for node in nodes if node.op}
     passes = backpropagate(root, np.ones(root.shape, root.dtype))
     assert set(derivation.shares) == {(node, at) for node, _, shares in passes for at in shares}

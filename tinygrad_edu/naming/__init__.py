@@ -1,6 +1,7 @@
 """Names and places from the user's program, worked out only when they are asked for.
 
-`bytecode` reads a function, `names` matches what it says to a graph, and `places` finds the line.
+`bytecode` reads a function, `names` matches what it says to a graph, `repeats` tells apart the
+nodes that share a variable, and `places` finds the line.
 """
 
 from .names import find_names, operand_names

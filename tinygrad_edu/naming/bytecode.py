@@ -16,12 +16,16 @@ from typing import Any
 
 from ..core import Site
 
+GAP = "{}"
+"""Stands for the part of a key that is computed: `params["W" + str(l)]` is called `W{}`."""
+
 
 @dataclass(eq=False, slots=True)
 class Expression:
     """One value on Python's stack."""
 
-    kind: str = "other"  # or: name, literal, operator, call, attribute, item, sequence, either
+    # Or: name, literal, operator, call, keywords, attribute, item, sequence, either.
+    kind: str = "other"
     text: str = ""  # as the user would write it, if it is short enough to say
     name: str = ""  # what to call its value: `cache["A1"]` is A1
     operands: Sequence[Expression] = ()
@@ -31,6 +35,11 @@ class Expression:
     returned: tuple[int, ...] | None = None  # () for `return it`, (1,) for `return x, it`
     unpacked: Sequence[Expression] = ()  # the `a` and `b` of `a, b = it`
     holds: Expression | None = None  # for a variable, what was last stored in it
+
+    @property
+    def calls_forward(self) -> bool:
+        """Whether this is `model.forward(x)` or `super().forward(x)`."""
+        return self.callee is not None and self.callee.text.endswith(".forward")
 
     def store(self, target: str) -> None:
         self.target = self.target or target
@@ -134,6 +143,10 @@ def _read(key: _Same) -> tuple[list[dis.Instruction], list[Expression]]:
             _shift(jumped, dis.stack_effect(instruction.opcode, instruction.arg, jump=True))
             earlier = waiting.get(instruction.argval)
             waiting[instruction.argval] = earlier.join(jumped) if earlier else jumped
+        if opname == "KW_NAMES":  # before 3.13, a call's keywords were not on the stack
+            frame.stack.append(
+                Expression("keywords", literal=key.code.co_consts[instruction.arg or 0])
+            )
         expressions.append(_step(frame, instruction))
         if offset <= loop_end and opname.startswith("STORE_FAST"):
             for each in (frame, *waiting.values()):  # which round's value is left is not known
@@ -163,11 +176,14 @@ def _step(frame: _Frame, instruction: dis.Instruction) -> Expression:
         for action, name in zip(actions, names, strict=True):
             if action == "STORE":
                 frame.variables[name] = value = frame.pop(1)[0]
-                value.store("" if name == "_" else name)
-            else:
+                value.store(name if name.isidentifier() and name != "_" else "")
+            elif name.isidentifier():
                 stack.append(Expression("name", name, name, holds=frame.variables.get(name)))
+            else:  # a temporary that nobody wrote, such as pytest's `@py_assert1`
+                stack.append(frame.variables.get(name) or Expression())
         if opname == "LOAD_GLOBAL" and effect == 2:  # the place of `self` in a call
-            stack.append(Expression())
+            is_below = instruction.argrepr.startswith("NULL + ")  # as it was before 3.13
+            stack.insert(len(stack) - is_below, Expression())
     elif opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
         text = repr(argument) if isinstance(argument, str | float | bool) else ""
         small = isinstance(argument, int) and abs(argument) < 10**9
@@ -176,6 +192,10 @@ def _step(frame: _Frame, instruction: dis.Instruction) -> Expression:
         attribute = _attribute(frame.pop(1)[0], argument)
         stack += [attribute, *(Expression() for _ in range(effect))]
         return attribute
+    elif opname == "LOAD_SUPER_ATTR":  # since 3.12, `super().name` is one instruction
+        frame.pop(3)
+        stack.append(_attribute(Expression("call", "super()"), argument))
+        _shift(frame, effect + 2)
     elif opname == "STORE_ATTR":
         value, holder = frame.pop(2)
         value.store(_attribute(holder, argument).name)
@@ -202,7 +222,8 @@ def _step(frame: _Frame, instruction: dis.Instruction) -> Expression:
     elif opname.startswith(("POP_", "JUMP", "PUSH_", "LIST_APPEND", "MAP_ADD")) or effect > 0:
         _shift(frame, effect)
     else:
-        count = argument + 2 + (opname == "CALL_KW") if opname in _CALLS else 1 - effect
+        has_keywords = opname == "CALL_KW" or (bool(stack) and stack[-1].kind == "keywords")
+        count = argument + 2 + has_keywords if opname in _CALLS else 1 - effect
         stack.append(_combine(instruction, frame.pop(count)))
         return stack[-1]
     return Expression()
@@ -227,6 +248,10 @@ def _combine(instruction: dis.Instruction, parts: list[Expression]) -> Expressio
         return Expression("operator", value.name and f"-{value.text}", operands=parts)
     if opname in _CALLS:
         first, second, *arguments = parts[: instruction.argval + 2]
+        keywords = parts[-1].literal if len(parts) > instruction.argval + 2 else ()
+        by_keyword = arguments[len(arguments) - len(keywords or ()) :]
+        if sum(each.kind != "literal" for each in by_keyword) > 1:  # they may be in any order
+            arguments[-len(by_keyword) :] = [Expression() for _ in by_keyword]
         callee = second if second.text else first  # the other is the place of `self`
         text = callee.text and callee.text + ("(…)" if arguments else "()")
         return Expression("call", text, operands=arguments, callee=callee)
@@ -246,7 +271,7 @@ def _combine(instruction: dis.Instruction, parts: list[Expression]) -> Expressio
 def _attribute(holder: Expression, name: str) -> Expression:
     known = holder.text and holder.kind != "operator"
     short = f"{holder.name}.{name}".removeprefix("self.") if holder.name else ""
-    return Expression("attribute", f"{holder.text}.{name}" if known else "", short, [holder], name)
+    return Expression("attribute", f"{holder.text}.{name}" if known else "", short, [holder])
 
 
 def _item(holder: Expression, index: Expression) -> Expression:
@@ -256,8 +281,13 @@ def _item(holder: Expression, index: Expression) -> Expression:
 
 
 def _key(index: Expression) -> str:
-    """The key "W1", or the W of `"W" + str(l)` and `f"W{l}"`."""
-    return index.literal if isinstance(index.literal, str) and index.kind != "attribute" else ""
+    """The key "W1", or `W{}` for `"W" + str(l)`, `f"W{l}"` and `"W%d" % l`."""
+    if not isinstance(index.literal, str):
+        return ""
+    if index.kind == "literal":
+        return index.literal
+    start = index.literal.partition("%")[0]
+    return start and start + GAP
 
 
 def _either(a: Expression, b: Expression) -> Expression:

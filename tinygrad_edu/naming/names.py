@@ -7,12 +7,15 @@ from typing import Any
 
 from ..core import Node, Op, Scope, Site, find_source, topological_order
 from .bytecode import Expression, expression_at
+from .repeats import tell_apart
 
 _LIBRARY = __name__.partition(".")[0]
 
 
 def find_names(root: Node) -> dict[Node, str]:
-    """A distinct name for each node that has one, among `root` and all it was computed from.
+    """A name for each node that has one, among `root` and all it was computed from.
+
+    Names are distinct, except that the copies of a plain array, one for each use, share its name.
 
     >>> W, X = tg.Tensor([[1.0, 2.0]], requires_grad=True), np.ones((2, 3))
     >>> A = tg.tanh(W @ X)
@@ -23,14 +26,18 @@ def find_names(root: Node) -> dict[Node, str]:
     program = _Program(nodes)
     given = {node: node.name for node in nodes if node.name}
     state = program.state_names()
-    names = dict(program.targets()) | state | given
+    names, functions = {}, {}
+    for node, name, (code, _) in program.targets():
+        names[node], functions[node] = name, code.co_qualname
+    names |= state | given
     for node in nodes:
         if any(each not in names and not each.is_number for each in node.inputs):
             for operand, written in program.operands(node, state):
                 # The `W.T` of `W.T @ X` is an op, with no name. For a plain array it is the name.
                 if written.name and not (operand.source and program.made(operand) is written):
                     names.setdefault(operand, written.name)
-    return _distinct({node: names[node] for node in nodes if node in names}, given.keys() | state)
+    in_order = {node: names[node] for node in nodes if node in names}
+    return tell_apart(in_order, given.keys() | state, functions)
 
 
 def operand_names(op: Op, inputs: Sequence[Node]) -> list[str]:
@@ -70,9 +77,9 @@ class _Program:
 
     def _is_inner(self, node: Node) -> bool:
         """Whether the node is a step inside one of our functions, which the user never held."""
-        if call := self.call[node]:
-            return self._is_used_in(node, call)
         expression, callee = self.made(node), self.made(node).callee
+        if call := self.call[node]:
+            return self._is_used_in(node, call) or self._goes_on(node, call, node.source[0])
         # In a loop, `h = tanh(h)` feeds itself too. Unlike `g = df(x)`, it names the op it repeats.
         calls = callee.text if callee and callee.kind != "attribute" else None
         for user in self.users[node]:
@@ -85,18 +92,37 @@ class _Program:
     def _is_used_in(self, node: Node, scope: Scope | None) -> bool:
         return any(_is_within(user, scope) for user in self.users[node])
 
-    def targets(self) -> Iterator[tuple[Node, str]]:
-        """The nodes that were assigned to something, with its name."""
+    def _goes_on(self, node: Node, layer: Scope, site: Site) -> bool:
+        """Whether a layer's result goes on to the next, inside the `super().forward(x)` at `site`.
+
+        `Sequential.forward`, called directly, has no scope of its own to tell us.
+        """
+        if layer.module is None or not self.at(site).calls_forward:
+            return False
+        for user in self.users[node]:
+            if here := [each for each in user.source if each[0] is site[0]]:
+                if self.at(here[0]) is self.at(site):
+                    return True
+            elif layer.parent and any(  # a layer of the user's, too deep to know who called it
+                each.parent is layer.parent and each is not layer for each in _outward(user.scope)
+            ):
+                return True
+        return False
+
+    def targets(self) -> Iterator[tuple[Node, str, Site]]:
+        """The nodes that were assigned to something, with its name and the place."""
         results = (node for node in self.call if node not in self.inner)
         for expression, run in itertools.groupby(results, self.made):
             nodes, parts = list(run), expression.unpacked
             if parts:  # `a, b = tg.split(x, 2)`: with a part missing, we cannot tell which it is
                 pairs = zip(nodes, parts, strict=True) if len(nodes) == len(parts) else ()
-                yield from ((node, part.target) for node, part in pairs if part.target)
+                yield from ((node, to.target, node.source[0]) for node, to in pairs if to.target)
             elif not _builds_layer(expression):
                 for node in nodes:
-                    if name := self._callers_target(node, expression) or expression.target:
-                        yield node, name
+                    if name := self._callers_target(node, expression):
+                        yield node, name, node.source[1]
+                    elif expression.target:
+                        yield node, expression.target, node.source[0]
 
     def _callers_target(self, node: Node, expression: Expression) -> str:
         """The A of `A = sigmoid(Z)`, if the user's own `sigmoid` returned this node."""
@@ -107,10 +133,11 @@ class _Program:
             own = call.parent if (call := self.call[node]) else node.scope
             if own and self._is_used_in(node, _library_call(own.parent, node.source[1])):
                 return ""
-        elif (
-            caller.callee and caller.callee.kind == "call"
-        ):  # `tg.grad(f)(x)` is not what f returns
-            return ""
+            is_layer = own and code.co_qualname.endswith(f"{own.label}.forward")
+            if own and is_layer and self._goes_on(node, own, node.source[1]):
+                return ""
+        elif caller.callee and caller.callee.kind == "call":
+            return ""  # `tg.grad(f)(x)` is not what f returns
         for user in filter(self.call.__contains__, self.users[node]):
             later = user.source[0][0] is code and user.source[0][1] > offset
             replaced = later and expression.target and self.made(user).target == expression.target
@@ -124,10 +151,13 @@ class _Program:
 
     def operands(self, node: Node, state: Container[Node]) -> list[tuple[Node, Expression]]:
         """A node's inputs, each with its expression, where the two lists surely line up."""
-        if not node.source or not self.inner.isdisjoint(node.inputs):
+        # A loss casts a target of integers, unrecorded. The cast stands for the target.
+        is_loss = node.op is not None and node.op.builtin and "reduction" in node.options
+        made = [each for each in node.inputs if each.source and (each.op or not is_loss)]
+        if not node.source or not self.inner.isdisjoint(made):
             return []
         expression, call = self.made(node), self.call[node]
-        if any(each.source and _is_within(each, call) for each in node.inputs):
+        if any(_is_within(each, call) for each in made):
             return []  # one of the user's modules, inside a Sequential, made it
         inputs, written = list(node.inputs), list(expression.operands)
         if callee := expression.callee:
@@ -135,10 +165,11 @@ class _Program:
             if callee.kind == "attribute" and not (in_module or _is_package(callee.operands[0])):
                 written.insert(0, callee.operands[0])
             lists = (each.operands if each.kind == "sequence" else [each] for each in written)
-            written = [each for items in lists for each in items if each.kind != "literal"]
-            inputs = [
-                each for each in inputs if not (each.is_number or (in_module and each in state))
-            ]
+            written = [each for items in lists for each in items]
+            inputs = [each for each in inputs if not (in_module and each in state)]
+            if len(inputs) != len(written):  # some of the arguments are options
+                written = [each for each in written if each.kind != "literal"]
+                inputs = [each for each in inputs if not each.is_number]
         if len(inputs) != len(written) or expression.kind in ("sequence", "either"):
             return []
         return [pair for pair in zip(inputs, written, strict=True) if not pair[0].is_number]
@@ -163,11 +194,13 @@ class _Program:
         labels = defaultdict(set)
         for label, key in keys.values():
             labels[key].add(label)
+        # Two separate layers both have a "weight", and "0.weight" would give `d0.weight`.
+        unclear = {label for each in labels.values() if len(each) > 1 for label in each}
         names = {}
         for node in self.nodes:
             if node.owner and (found := keys.get(id(node.owner()))):
-                label, key = found  # two separate layers both have a "weight"
-                names[node] = key if len(labels[key]) == 1 else f"{label}.{key}"
+                label, key = found
+                names[node] = f"{label}.{key}" if label in unclear or key[0].isdigit() else key
         return names
 
 
@@ -207,16 +240,3 @@ def _builds_layer(expression: Expression) -> bool:
     """In `layer = Linear(2, 3)`, the tensors that are made are not what is assigned."""
     name = expression.callee.name.rpartition(".")[2] if expression.callee else ""
     return name[:1].isupper() and name not in ("Tensor", "Parameter")
-
-
-def _distinct(names: dict[Node, str], chosen: Container[Node]) -> dict[Node, str]:
-    """Number the repeats: h_1, h_2. A name that the user chose for one node stays as it is."""
-    holders = defaultdict(list)
-    for node, name in names.items():
-        holders[name].append(node)
-    for name, nodes in holders.items():
-        if len(nodes) > 1:
-            own = [node for node in nodes if node in chosen]
-            free = (each for i in itertools.count(1) if (each := f"{name}_{i}") not in holders)
-            names.update((node, next(free)) for node in nodes if own != [node])
-    return names

@@ -43,10 +43,13 @@ class _Writer:
         names = name_all(self.nodes, given)
         claims = [(self.names, ""), (self.gradient_names, "d")]
         for claimed, prefix in reversed(claims) if exact else claims:
-            for node in sorted(names, key=lambda node: not names[node].isidentifier()):
+            spelled: dict[str, str] = {}  # the copies of a plain array share one name
+            for node, name in sorted(names.items(), key=lambda item: not item[1].isidentifier()):
                 if node.requires_grad or not prefix:
-                    name = identifier(names[node]) if exact else _on_one_line(names[node])
-                    claimed[node] = self.vocabulary.claim(prefix + name)
+                    if name not in spelled:
+                        text = identifier(name) if exact else _on_one_line(name)
+                        spelled[name] = self.vocabulary.claim(prefix + text)
+                    claimed[node] = spelled[name]
 
     def listing(self) -> Listing:
         speller = Speller(self.vocabulary, self.algebra.exact)

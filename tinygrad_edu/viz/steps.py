@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core import Array, Node, Op, backpropagate, setting
+from ..core import Array, Node, Op, backpropagate, setting, topological_order
 from ..tensor import Tensor
 
 
@@ -18,37 +18,47 @@ class Step(NamedTuple):
 
 
 def steps(root: Node) -> Iterator[Step]:
-    """Record the backward pass from `root`, op by op. No `.grad` is touched."""
-    for node, gradient, shares in backpropagate(root, np.ones(root.shape, root.dtype)):
-        if shares:
-            with (
-                setting("grad_enabled", True),
-                setting("record_constants", True),
-                np.errstate(all="ignore"),  # the pass on arrays has just given any warning
-            ):
-                step = _record(node, gradient, shares)
-            yield step
+    """Record the backward pass from `root`, op by op. No `.grad` is touched.
+
+    Each rule runs once: its recorded result also gives the numbers for the next, which may branch
+    on them.
+    """
+    gradients: dict[Node, Array] = {root: np.ones(root.shape, root.dtype)}
+    for node in reversed(topological_order(root)):
+        if node not in gradients or node.op is None or not node.requires_grad:
+            continue
+        with (
+            setting("grad_enabled", True),
+            setting("record_constants", True),
+            np.errstate(all="ignore"),  # a formula is right even where its numbers overflow
+        ):
+            step = _record(node, np.asarray(gradients.pop(node)))
+            for position, share in step.shares.items():
+                earlier = gradients.get(operand := node.inputs[position])
+                if operand.op is not None:
+                    gradients[operand] = share.value if earlier is None else earlier + share.value
+        yield step
 
 
-def _record(node: Node, gradient: Array, shares: dict[int, Array]) -> Step:
+def _record(node: Node, gradient: Array) -> Step:
     assert node.op is not None
     # Each argument needs a gradient, so that a rule cannot quietly make an array of it.
-    values = [np.array(gradient), node.value, *[operand.value for operand in node.inputs]]
-    arguments = [Node(value, requires_grad=np.asarray(value).dtype.kind == "f") for value in values]
+    values = [node.value, *[operand.value for operand in node.inputs]]
+    arguments = [Node(each, np.asarray(each).dtype.kind == "f") for each in [gradient, *values]]
     grad, *tensors = map(Tensor.read_tensor, arguments)
     try:
-        results = _shares(node, grad, tensors)
-    except Exception:  # the rule has run on arrays, so it is sound, but it does what Tensors cannot
+        shares = _shares(node, grad, tensors)
+    except Exception:  # a user's rule may do what Tensors cannot
         if node.op.builtin:
             raise
-        results = {}
-    recorded = {}
-    for position, share in shares.items():
-        if isinstance(results.get(position), Tensor):
-            recorded[position] = results[position].node
-        else:
-            rule = _rule_as_op(node, position)
-            recorded[position] = Node(np.array(share), op=rule, inputs=arguments)
+        shares = {}
+    shares = shares or _shares(node, gradient, values)  # if it is faulty, it fails here too
+    recorded = {
+        position: share.node
+        if isinstance(share, Tensor)
+        else Node(np.array(share), op=_rule_as_op(node, position), inputs=arguments)
+        for position, share in shares.items()
+    }
     return Step(node, arguments, recorded)
 
 
