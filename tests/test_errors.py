@@ -51,3 +51,11 @@ def test_a_call_of_numpy_and_a_computed_key_are_quoted_as_written():
     params, layer = {"W1": tg.Tensor(np.ones((4, 3)))}, 1
     with pytest.raises(ValueError, match=r"^params\['W' \+ str\(…\)\] \(4, 3\) @ np\.ones\(…\) "):
         params["W" + str(layer)] @ np.ones((2, 2))
+
+
+def test_a_bad_index_is_reported_in_plain_words():
+    x = tg.Tensor(np.ones((2, 2)))
+    with pytest.raises(IndexError, match=r"^Indexing x \(2, 2\): index 5 is out of bounds"):
+        x[5]
+    with pytest.raises(IndexError, match=r"^Assigning 1 to part of .*\(2, 2\): index 5"):
+        x[5] = 1

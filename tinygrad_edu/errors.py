@@ -16,6 +16,20 @@ SYMBOLS = {
 }
 """The built-in ops that are written as operators."""
 
+_PUBLIC_NAMES = {
+    **{"raise_to": "power", "soft_cross_entropy": "cross_entropy", "length": "norm"},
+    **{"getitem": "index", "setitem": "assign to"},
+}
+
+
+def public_name(op: Op) -> str:
+    """What to call an op in front of the user, who never sees how we record it.
+
+    >>> public_name((tg.Tensor(3.0, requires_grad=True) ** 2).node.op)
+    'power'
+    """
+    return _PUBLIC_NAMES.get(op.name, op.name) if op.builtin else op.name
+
 
 def in_users_names(error: Exception, op: Op, inputs: Sequence[Node]) -> Exception:
     """Return an error like `W2 (1, 4) @ X (2, 400): the inner sizes 4 and 2 differ.`"""
@@ -25,7 +39,7 @@ def in_users_names(error: Exception, op: Op, inputs: Sequence[Node]) -> Exceptio
         repr(node.value) if node.is_number else f"{_grouped(name)} {node.shape}".lstrip()
         for name, node in zip(names, inputs, strict=True)
     ]
-    call = f"{op.name}({', '.join(operands[:8])}{', …' if len(operands) > 8 else ''})"
+    call = f"{public_name(op)}({', '.join(operands[:8])}{', …' if len(operands) > 8 else ''})"
     if not op.builtin:  # the user's own error: leave it whole
         advice = " Operands are read-only: change a copy." if "read-only" in str(error) else ""
         error.add_note(f"In the op {call}.{advice}")
@@ -33,6 +47,10 @@ def in_users_names(error: Exception, op: Op, inputs: Sequence[Node]) -> Exceptio
     problem = str(error).strip()
     if op.name in SYMBOLS:
         call = f" {SYMBOLS[op.name]} ".join(operands)
+    elif op.name == "getitem":
+        call = f"Indexing {operands[0]}"
+    elif op.name == "setitem":
+        call = f"Assigning {operands[1]} to part of {operands[0]}"
     if op.name == "matmul":
         problem = _why_no_product(*shapes) + _suggest(_product_fixes(names, *shapes))
     elif op.name == "linear" and len(shapes[0]) == 2 and shapes[0][0] == shapes[1][-1]:

@@ -41,8 +41,8 @@ PROGRAMS = {
     "a, b = map(tg.Tensor, (X, Y)); L = x * b * a": "x a b L",
     "a: tg.Tensor = x * 2; L = a.sum()": "x a L",
     "a = b = x * 2; L = b.sum()": "x a L",
-    "h = x * 2; h += 1; L = h.sum()": "x h_1 h_2 L",
-    "h = x * 2; h[0] = 1; L = h.sum()": "x h_1 h_2 L",
+    "h = x * 2; h += 1; L = h.sum()": "x h1 h2 L",
+    "h = x * 2; h[0] = 1; L = h.sum()": "x h1 h2 L",
     "c = {}; c['A1'] = x * 2; c['A1'] *= 2; L = c['A1'].sum()": "x A1_1 A1_2 L",
     "c = {'a': x * 2, 'b': x * 3}; L = sum(c.values()).sum()": "x a b L",
     "c = {'a': x * 2}; L = sum(c.values()).sum()": "x a L",
@@ -51,31 +51,34 @@ PROGRAMS = {
     "c = {}\nfor i in 3, 0: c['A%d' % i] = x * i\nL = -sum(c.values())": "x A3 A0 L",
     "c = {}\nfor i in 3, 0: c[f'A{i}'] = x * i\nL = -sum(c.values()); c.clear()": "x A_a A_b L",
     KEYS + "L = p['W' + str(2)] * p['W' + str(1)]": "W2 W1 L",
-    KEYS + "h = x\nfor i in 1, 2:\n    W = p[f'W{i}']; h = W @ h\nL = -h": "x W2 W1 h_1 h_2 L",
+    KEYS + "h = x\nfor i in 1, 2:\n    W = p[f'W{i}']; h = W @ h\nL = -h": "x W2 W1 h1 h2 L",
     "p = {'W7': X}; i = 7; L = p[f'W{i}'] @ x": "x W L",
     "L = tg.mse_loss(target=Y, prediction=x * 2)": "x L",
     "L = tg.mse_loss(x, target=Y, reduction='sum')": "x Y L",
     "L = X @ x + X": "x X X L",
-    "h = X @ x; X += 1; L = h + X": "x X_1 h X_2 L",
+    "h = X @ x; X += 1; L = h + X": "x X1 h X2 L",
     "m = X > 0; L = tg.where(m, x, -np.inf)": "x m L",
     "y = tg.Tensor(np.eye(2, dtype=int)); L = tg.binary_cross_entropy(x / 2, y)": "x y L",
     "y = tg.Tensor(np.eye(2, dtype=int)); L = tg.mse_loss(x, y)": "x y L",
-    "def f(z):\n    L = -z\n    return L * 2\nL = f(f(x)).sum()": "x L_1 z L_2 L",
+    "def f(z):\n    L = -z\n    return L * 2\nL = f(f(x)).sum()": "x L1 z L2 L",
     "m = tg.nn.Sequential(tg.nn.Tanh(), tg.nn.ReLU()); L = m.forward(x)": "x L",
     RESIDUAL + "m = Residual(tg.nn.Tanh(), tg.nn.Tanh(), tg.nn.ReLU()); L = m(x)": "x change L",
     BLOCK + RESIDUAL + "b = Block(); m = Residual(b, b); L = m(x)": (
-        "x Residual.0.fc.weight Residual.0.fc.bias inner_1 v inner_2 change L"
+        "x Residual.0.fc.weight Residual.0.fc.bias inner1 v inner2 change L"
     ),
     "class C: pass\nself = C(); self.W = x * 2; L = self.W.sum()": "x W L",
+    "def f(A): return x @ A\nA = X\nfor _ in 1, 2: A = tg.relu(f(A))\nL = -A": "x A0 A1 A2 L",
+    "A = X\nfor _ in [1]: A = tg.relu(x @ A)\nL = -A": "x A0 A1 L",
+    "y = tg.Tensor(np.eye(2, dtype=int), name='Y'); L = tg.mse_loss(x, y)": "x Y L",
     "L = (z := x * 2).sum()": "x z L",
     "a = x * 2 if x.ndim else x * 3; L = a.sum()": "x a L",
     "a = x * 2 if not x.ndim else x * 3; L = a.sum()": "x a L",
     "try: 1 / 0\nexcept ZeroDivisionError: a = x * 2\nL = a.sum()": "x a L",
     "θ = x * 2; 損失 = θ + X; L = 損失.sum()": "x θ X 損失 L",
     "a = (x * 2).named('mine'); L = a.sum()": "x mine L",
-    "a = x * 2; a.name = 'L'; L = a.sum()": "x L L_1",
-    "h = x\nfor _ in range(3): h = tg.tanh(h)\nh_1 = -h; L = h_1.sum()": "x h_2 h_3 h_4 h_1 L",
-    "h = x\nfor _ in range(2): h = tg.std(h + X)\nL = -h": "x X h_1 X h_2 L",
+    "a = x * 2; a.name = 'L'; L = a.sum()": "x L L1",
+    "h = x\nfor _ in range(3): h = tg.tanh(h)\nh1 = -h; L = h1.sum()": "x h_1 h_2 h_3 h1 L",
+    "h = x\nfor _ in range(2): h = tg.std(h + X)\nL = -h": "x X h1 X h2 L",
     "with tg.no_grad(): x -= 1\nL = x.sum()": "x L",
     "x.data += 1; L = x.sum()": "x L",
     "L = x.T @ X.T": "x X.T L",
@@ -86,17 +89,17 @@ PROGRAMS = {
     "y = np.array([0, 1]); L = tg.cross_entropy(x, y)": "x y L",
     "c = [tg.Tensor(X)]; L = x * c[0]": "x c[0] L",
     "def f(z): return 1 / (1 + tg.exp(-z))\na = f(x); b = f(a); L = b.sum()": "x a b L",
-    SIGMOID + "a = f(x); L = f(a)": "x e_1 a e_2 L",
+    SIGMOID + "a = f(x); L = f(a)": "x e1 a e2 L",
     SIGMOID + "L = f(x).sum()": "x e s L",
     "def f(z): return z * 2, z * 3\na, b = f(x); L = a + b": "x a b L",
     "def f(z):\n    h = -z\n    if z.ndim: h = h * 2\n    return h\nL = f(x)": "x h L",
-    "def f(z):\n    h = -z\n    for _ in 1, 2: h = h * 2\n    return h\nL = f(x)": "x h_1 h_2 h_3",
+    "def f(z):\n    h = -z\n    for _ in 1, 2: h = h * 2\n    return h\nL = f(x)": "x h1 h2 h3",
     "m = tg.nn.Sequential(tg.nn.Linear(2, 2), tg.nn.ReLU()); L = m(X)": "m.0.weight m.0.bias X L",
     "a = tg.nn.Linear(2, 2); b = tg.nn.Linear(2, 2, False); L = b(a(x))": (
         "x a.weight a.bias b.weight L"
     ),
     "a = tg.nn.Linear(2, 2); L = x @ a.weight": "x a.weight L",
-    "h = x; r = tg.nn.ReLU()\nfor _ in 1, 2: h = r(h)\nL = -h": "x h_1 h_2 L",
+    "h = x; r = tg.nn.ReLU()\nfor _ in 1, 2: h = r(h)\nL = -h": "x h1 h2 L",
     BLOCK + "m = Block(); L = m(x)": "x fc.weight fc.bias inner L",
     BLOCK + "m = Block(); L = m(x); m.fc.weight.data += 1": "x fc.weight fc.bias inner L",
     BLOCK + "m = tg.nn.Sequential(Block(), tg.nn.Tanh()); L = m(x)": (
@@ -144,7 +147,7 @@ def test_only_the_result_of_a_containers_forward_takes_the_name():
     model = example["Transformer"](5)
     names = find_names(model(np.zeros((1, 3), int)).node)
     changes = [name for name in names.values() if name.startswith("change")]
-    assert changes == ["change_1", "change_2", "change_3", "change_4"]
+    assert changes == ["change1", "change2", "change3", "change4"]
     assert list(names.values())[-1] == "scores"
     assert "is_past" in names.values()
 
@@ -153,7 +156,7 @@ def test_a_long_chain_has_a_name_for_each_link():
     h = tg.Tensor(1.0, requires_grad=True)
     for _ in range(5000):
         h = h * 1.0
-    assert list(find_names(h.node).values()) == [f"h_{i}" for i in range(1, 5002)]
+    assert list(find_names(h.node).values()) == [f"h{i}" for i in range(5001)]
 
 
 @pytest.mark.parametrize("network", [course.FLOWER, course.DIGITS])

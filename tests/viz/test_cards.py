@@ -98,7 +98,7 @@ def test_gradients_stop_at_the_budget_and_those_shown_are_whole(monkeypatch):
 def test_ops_read_as_the_user_wrote_them():
     x = Tensor(np.ones((1, 1, 4, 4)), requires_grad=True)
     assert origins(tg.max_pool2d(x, 2).reshape(-1).var(axis=0) ** 2)[1:] == [
-        "max_pool2d(kernel_size=(2, 2), stride=(2, 2))",
+        "max_pool2d(kernel_size=2)",
         "reshape",
         "var(axis=0)",
         "power 2",

@@ -87,7 +87,7 @@ def test_the_flower_network_reads_like_the_notes():
         "db1 = dZ1.sum(axis=1, keepdims=True)",
         "dW1 = dZ1 @ X.T",
     ]
-    assert str(tg.explain(loss)).endswith("# (4, 2)")
+    assert "# (4, 2)\n" in str(tg.explain(loss))
 
 
 def test_the_digits_network_reads_like_the_notes():
@@ -119,7 +119,7 @@ def test_the_remark_about_m_stands_on_the_line_where_the_mean_enters(mean):
     [
         (lambda x: (x * x).sum(), "2 * x"),
         (lambda x: (x.copy().reshape(6).reshape(2, 3) ** 1).sum(), "np.ones((2, 3))"),
-        (lambda x: np.log(1 - x / 9).sum(), "-1 / t2 / 9"),
+        (lambda x: np.log(1 - x / 9).sum(), "-1 / (1 - x / 9) / 9"),
         (lambda x: np.sin(x.T).sum(), "np.cos(x.T).T"),
         (lambda x: np.sin(x[1:]).sum(), "scatter_add(np.cos(x[1:]), index=np.index_exp[1:])"),
     ],
@@ -132,15 +132,62 @@ def test_formulas_have_no_clutter(f, expected):
 def test_unnamed_forward_values_are_defined():
     text = str(tg.explain(tg.tanh(parameter("W", 2, 2) @ parameter("x", 2) + 1).sum()))
     assert "1 - tanh1**2" in text
-    assert "tanh1 = np.tanh(t2)" in text
-    assert "t2 = W @ x + 1" in text
+    assert "tanh1 = np.tanh(t1)" in text
+    assert "t1 = W @ x + 1" in text
 
 
-def test_a_constant_is_defined_as_the_source_wrote_it():
-    Y = Tensor([0.0, 1.0])
-    text = str(tg.explain(((1 - Y) * parameter("p", 2)).sum()))
-    assert "dp = const1" in text
+@pytest.mark.parametrize("kind", [np.array, Tensor])
+def test_a_constant_reads_as_the_source_wrote_it(kind):
+    Y, AL = kind([0.0, 1.0]), Tensor([0.2, 0.6], requires_grad=True)
+    cost = -np.sum(Y * np.log(AL) + (1 - Y) * np.log(1 - AL)) / 2
+    assert formulas(cost)[1] == "dAL = ((1 - Y) / (1 - AL) - Y / AL) / 2"
+    assert "const" not in str(tg.explain(cost))
+    assert_code_is_backward(cost, {"dAL": AL})
+
+
+def test_constants_that_share_their_source_but_differ_are_told_apart():
+    p = parameter("p", 2)
+    text = str(tg.explain(sum(((1 - Y) * p).sum() for Y in np.eye(2))))
     assert "const1 = 1 - Y" in text
+    assert "const2 = 1 - Y" in text
+
+
+def test_a_sigmoid_by_hand_needs_no_made_up_names():
+    Z = parameter("Z", 3)
+    A = 1 / (1 + tg.exp(-Z))
+    assert formulas(np.sin(A).sum())[-1] == "dZ = dA * A / (1 + np.exp(-Z)) * np.exp(-Z)"
+
+
+def test_a_dotted_name_is_bracketed_in_its_gradient():
+    assert formulas((parameter("fc.weight", 2) ** 2).sum()) == ["d(fc.weight) = 2 * fc.weight"]
+
+
+@pytest.mark.parametrize(("z", "saturated"), [(1.0, False), (50.0, True)])
+def test_a_sigmoid_and_its_loss_multiply_out_unless_the_guard_acted(z, saturated):
+    Z, Y = Tensor([0.5, z], requires_grad=True), np.array([1.0, 0.0])
+    A = tg.sigmoid(Z)
+    explanation = tg.explain(tg.binary_cross_entropy(A, Y))
+    assert ("np.maximum" in str(explanation)) == saturated
+    assert ("multiplies out to (A - Y) / 2" in str(explanation)) != saturated
+    assert "np.maximum" in explanation.code
+
+
+def test_saving_the_page_records_each_rule_once(tmp_path):
+    kinds = []
+
+    def rule(grad, out, x):
+        kinds.append(type(grad))
+        return grad * 3 * x**2
+
+    tg.explain(cube_with(rule)(parameter("x", 2)).sum()).save(tmp_path / "page.html")
+    assert kinds.count(Tensor) == 1
+
+
+def test_the_page_calls_ops_what_the_picture_does(tmp_path):
+    tg.explain(parameter("x", 2)[0] ** 2).save(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert '"op":"index"' in page
+    assert '"op":"power"' in page
 
 
 def test_an_array_that_is_used_twice_has_one_name():
@@ -234,7 +281,7 @@ def test_names_that_clash_or_are_not_python_still_get_their_gradients():
     named = {gradient: parameter(name, 2) for gradient, name in names.items()}
     loss = sum(np.sin(x * place).sum() for place, x in enumerate(named.values(), 2))
     assert_code_is_backward(loss, named)
-    assert "da\\n1/0 # = " in str(tg.explain(loss))
+    assert "d(a\\n1/0 #) = " in str(tg.explain(loss))
 
 
 def test_a_notebook_shows_the_formulas_as_text_and_then_the_page():

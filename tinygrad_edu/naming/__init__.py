@@ -4,7 +4,16 @@
 nodes that share a variable, and `places` finds the line.
 """
 
-from .names import find_names, operand_names
+from .names import find_expressions, find_names, find_users, operand_names
 from .places import Location, is_part_of, locate, span_of
 
-__all__ = ["Location", "find_names", "is_part_of", "locate", "operand_names", "span_of"]
+__all__ = [
+    "Location",
+    "find_expressions",
+    "find_names",
+    "find_users",
+    "is_part_of",
+    "locate",
+    "operand_names",
+    "span_of",
+]

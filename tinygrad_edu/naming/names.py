@@ -40,6 +40,46 @@ def find_names(root: Node) -> dict[Node, str]:
     return tell_apart(in_order, given.keys() | state, functions)
 
 
+def find_expressions(root: Node, names: Container[Node]) -> dict[Node, str]:
+    """How the source wrote the constants that have no name. The graph holds only their numbers.
+
+    >>> p, Y = tg.Tensor([0.5], requires_grad=True), np.ones(1)
+    >>> root = ((1 - Y) * p).node
+    >>> list(find_expressions(root, find_names(root)).values())
+    ['1 - Y']
+    """
+    nodes = topological_order(root)
+    wanted = [x for x in nodes if not (x.op or x.requires_grad or x.is_number or x in names)]
+    if not wanted:
+        return {}
+    program = _Program(nodes)
+    state = program.state_names()
+    found: dict[Node, Expression] = {}
+    for user in {user for node in wanted for user in program.users[node]}:
+        found.update(program.operands(user, state))
+    found |= {node: program.made(node) for node in wanted if node.source and not program.call[node]}
+    return {
+        node: written.text
+        for node in wanted
+        if (written := found.get(node)) and written.kind == "operator" and written.text
+    }
+
+
+def find_users(nodes: Sequence[Node]) -> dict[Node, list[Node]]:
+    """For each node of a graph, those that take it as an operand.
+
+    >>> x = tg.Tensor(1.0, requires_grad=True)
+    >>> y = -x
+    >>> find_users([x.node, y.node]) == {x.node: [y.node], y.node: []}
+    True
+    """
+    users: dict[Node, list[Node]] = {node: [] for node in nodes}
+    for node in nodes:
+        for operand in node.inputs:
+            users[operand].append(node)
+    return users
+
+
 def operand_names(op: Op, inputs: Sequence[Node]) -> list[str]:
     """What to call the operands of the op that is running: as its line writes them, if it does."""
     result = Node(0, False, find_source(), op, inputs)
@@ -57,10 +97,7 @@ class _Program:
     def __init__(self, nodes: list[Node]) -> None:
         self.nodes = nodes
         self.expressions: dict[tuple[int, int], Expression] = {}
-        self.users: dict[Node, list[Node]] = defaultdict(list)
-        for node in nodes:
-            for operand in node.inputs:
-                self.users[operand].append(node)
+        self.users = find_users(nodes)
         self.call = {
             node: _library_call(node.scope, node.source[0]) for node in nodes if node.source
         }

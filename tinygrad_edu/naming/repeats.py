@@ -14,7 +14,7 @@ from .bytecode import GAP
 def tell_apart(
     names: dict[Node, str], chosen: Container[Node], functions: dict[Node, str]
 ) -> dict[Node, str]:
-    """Number the repeats: h_1, h_2.
+    """Number the repeats: h1, h2, after h0 if they start from an input.
 
     `chosen` has the nodes that the user named on purpose. `functions` says, for each node that was
     assigned to a variable, in which function.
@@ -30,14 +30,20 @@ def tell_apart(
             continue
         copies = defaultdict(list)
         for node in nodes:
-            is_operand = not (node.requires_grad or node in functions or node in chosen)
+            is_operand = not (node.requires_grad or node in functions)
             copies[_contents(node) if is_operand else node].append(node)
         groups = list(copies.values())
-        plain = _keeps_its_name([group[0] for group in groups], chosen, functions)
+        firsts = [group[0] for group in groups]
+        plain = _keeps_its_name(firsts, chosen, functions)
         # A computed key has a number of its own, which ours could contradict. So it gets letters.
         stem = name.replace(GAP, "") if has_gap else name
-        suffixes = _letters() if has_gap else itertools.count(1)
-        free = (each for suffix in suffixes if (each := f"{stem}_{suffix}") not in taken)
+        series: Iterator[str]
+        if has_gap:
+            series = (f"{stem}_{letters}" for letters in _letters())
+        else:
+            start = 0 if _starts_from_input(firsts) and firsts[0] is not plain else 1
+            series = _numbered(stem, start, len(groups) - (plain is not None), taken)
+        free = (each for each in series if each not in taken)
         for group in groups:
             keeps = group[0] is plain and not (has_gap and stem in taken)
             new = stem if keeps else next(free)
@@ -46,12 +52,26 @@ def tell_apart(
     return names
 
 
+def _starts_from_input(nodes: list[Node]) -> bool:
+    """Whether the first is an input and the rest were computed, as after `A = X` and a loop."""
+    return len(nodes) > 1 and nodes[0].op is None and all(node.op for node in nodes[1:])
+
+
+def _numbered(stem: str, start: int, count: int, taken: set[str]) -> Iterator[str]:
+    """Z1, Z2, as in the notes. Or Z_1, Z_2, if any of those is taken or would be hard to read."""
+    clashes = any(f"{stem}{number}" in taken for number in range(start, start + count))
+    joint = "" if stem[-1].isalpha() and not clashes else "_"
+    return (f"{stem}{joint}{number}" for number in itertools.count(start))
+
+
 def _keeps_its_name(
     nodes: list[Node], chosen: Container[Node], functions: dict[Node, str]
 ) -> Node | None:
     """The one that was named on purpose, or else the last, if it is another function's variable."""
     if own := [node for node in nodes if node in chosen]:
         return own[0] if len(own) == 1 else None
+    if len(nodes) == 2 and _starts_from_input(nodes):
+        return None  # a loop that ran once
     *earlier, last = nodes
     differs = (last in functions and functions.get(node) != functions[last] for node in earlier)
     return last if all(differs) else None

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core import Array, as_array, constant_op, op, value_of
+from ..core import Array, BaseTensor, as_array, constant_op, op, value_of
 from . import kernels
 from .activations import class_axis, log_softmax, sigmoid, softmax, softplus
 from .arguments import array, arrays, floating, integer, one_axis
@@ -37,7 +37,9 @@ def _pair(prediction: Array, target: Array) -> tuple[Array, Array]:
     is_number = type(target) is float
     prediction, target = floating(prediction), array(target)
     if is_number or target.dtype.kind != "f":
-        target = target.astype(prediction.dtype)
+        given, target = target, target.astype(prediction.dtype)
+        if isinstance(given, BaseTensor) and target.node.op is None:  # the cast stands for it
+            target.node.name = given.node.name
     return prediction, target
 
 

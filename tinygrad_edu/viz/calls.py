@@ -1,14 +1,27 @@
 """An op and its operands in the words of the user, who never sees how we record them."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from tinygrad_edu.core import Node
-from tinygrad_edu.errors import SYMBOLS
+from tinygrad_edu.errors import SYMBOLS, public_name
+from tinygrad_edu.ops.windows import Window
 
 from .excerpts import option_text
 
-PUBLIC_NAMES = {"raise_to": "power", "soft_cross_entropy": "cross_entropy", "length": "norm"}
-OUR_OPTIONS = ("ends", "divisor", "shape", "eps")  # worked out by us, or plain from the card
+OUR_OPTIONS = ("window", "ends", "divisor", "shape", "eps")  # worked out by us, or plain to see
+USUAL_OPTIONS = {"keepdims": False, "axis": None, "reduction": "mean", "groups": 1}
+
+
+def is_builtin(node: Node, *names: str) -> bool:
+    """Whether one of our ops made this node: one of those named, if any are.
+
+    >>> is_builtin((-tg.Tensor(1.0, requires_grad=True)).node, "add", "negative")
+    True
+    """
+    return node.op is not None and node.op.builtin and (not names or node.op.name in names)
 
 
 def call_text(node: Node) -> str:
@@ -20,16 +33,15 @@ def call_text(node: Node) -> str:
     """
     if node.op is None:
         return ""
-    name, options = node.op.name, dict(node.options)
+    name, options = public_name(node.op), node.options
     if node.op.builtin:
-        name = PUBLIC_NAMES.get(name, name)
         if "exponent" in options:
             return f"{name} {option_text(options['exponent'])}"
-        if name in ("getitem", "setitem"):
+        if node.op.name in ("getitem", "setitem"):
             index = options["index"] if isinstance(options["index"], tuple) else (options["index"],)
             inside = option_text(index)[1:-1].removesuffix(",")
-            return f"{'index' if name == 'getitem' else 'assign to'} [{inside}]"
-        options = _as_typed(options)
+            return f"{name} [{inside}]"
+        options = as_typed(name, options)
     shown = [
         f"{key}={option_text(option)}"
         for key, option in options.items()
@@ -38,15 +50,36 @@ def call_text(node: Node) -> str:
     return f"{name}({', '.join(shown)})" if shown else name
 
 
-def _as_typed(options: dict[str, Any]) -> dict[str, Any]:
-    if window := options.pop("window", None):
-        options.update(kernel_size=window.kernel, stride=window.stride)
-    for key, default in (("reduction", "mean"), ("groups", 1), ("stride", (1, 1))):
-        if options.get(key) == default:
-            del options[key]
-    if isinstance(axis := options.get("axis"), tuple) and len(axis) == 1:
-        options["axis"] = axis[0]
-    return {key: option for key, option in options.items() if key not in OUR_OPTIONS}
+def as_typed(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of one of our ops as a user would type them, without the usual ones.
+
+    >>> as_typed("sum", {"axis": (1,), "keepdims": False})
+    {'axis': 1}
+    """
+    has_window = name in ("conv2d", "max_pool2d", "avg_pool2d")
+    typed = {**(_window_options(name, options["window"]) if has_window else {}), **options}
+    if isinstance(axis := typed.get("axis"), tuple) and len(axis) == 1:
+        typed["axis"] = axis[0]
+    return {
+        key: option
+        for key, option in typed.items()
+        if key not in OUR_OPTIONS and (key, option) not in USUAL_OPTIONS.items()
+    }
+
+
+def _window_options(name: str, window: Window) -> dict[str, Any]:
+    kernel, stride = (window.kernel, (1, 1)) if name == "conv2d" else ((0, 0), window.kernel)
+    usual = Window(kernel, stride, ((0, 0), (0, 0)), (1, 1))
+    fields: Iterable[tuple[str, Any, Any]] = zip(
+        ("kernel_size", "stride", "padding", "dilation"), window, usual, strict=True
+    )
+    return {
+        key: value
+        if len(set(np.ravel(value))) > 1
+        else int(np.ravel(value)[0])  # (2, 2) is typed as 2
+        for key, value, default in fields
+        if value != default
+    }
 
 
 def operand_labels(node: Node) -> list[str]:
@@ -56,7 +89,7 @@ def operand_labels(node: Node) -> list[str]:
     ['1st', '2nd']
     """
     count = len(node.inputs)
-    if node.op is None or count == 1 or (node.op.builtin and node.op.name in ("add", "multiply")):
+    if node.op is None or count == 1 or is_builtin(node, "add", "multiply"):
         return [""] * count
     if count == 2 and node.op.name in SYMBOLS:
         return ["1st", "2nd"]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_edu.core import Array, Node, topological_order
-from tinygrad_edu.naming import find_names
+from tinygrad_edu.naming import find_names, find_users
 
-from .calls import call_text
+from .calls import call_text, is_builtin
 
 USE_DRAW = "tg.draw(loss) pictures any graph."
 
@@ -51,13 +51,10 @@ def layers_of_graph(root: Node) -> list[Layer]:
     ((4, 2), 'W', 'tanh')
     """
     order, names = topological_order(root), find_names(root)
-    users: dict[Node, list[Node]] = {node: [] for node in order}
+    users = find_users(order)
     feeding: dict[Node, set[Node]] = {}  # the nearest products that a node was computed from
     layers: list[Layer] = []
     latest: set[Node] = set()
-    for node in order:
-        for operand in node.inputs:
-            users[operand].append(node)
     for node in order:
         feeding[node] = set().union(*(feeding[operand] for operand in node.inputs))
         if product := _as_product(node):
@@ -73,13 +70,13 @@ def layers_of_graph(root: Node) -> list[Layer]:
 
 def _as_product(node: Node) -> tuple[Node, Node, Array] | None:
     """The data, the parameter and the weights of `W @ X`, `X @ W`, `X @ W.T` or a `Linear`."""
-    if _op_name(node) == "linear":
+    if is_builtin(node, "linear"):
         return node.inputs[0], node.inputs[1], node.inputs[1].value
-    if _op_name(node) != "matmul":
+    if not is_builtin(node, "matmul"):
         return None
     found = []
     for side, operand in enumerate(node.inputs):
-        leaf = operand.inputs[0] if _op_name(operand) == "transpose" else operand
+        leaf = operand.inputs[0] if is_builtin(operand, "transpose") else operand
         if leaf.op is None and leaf.requires_grad and len(leaf.shape) in (1, 2):
             weights = np.atleast_2d(operand.value.T if side else operand.value)
             found.append((node.inputs[1 - side], leaf, weights))
@@ -96,7 +93,7 @@ def _activation(node: Node, users: dict[Node, list[Node]]) -> tuple[str, Node]:
     steps: list[str] = []
     while len(users[node]) == 1 and (user := users[node][0]).shape == node.shape:
         others = [each for each in user.inputs if each is not node and not each.is_number]
-        is_bias = _op_name(user) == "add" and all(each.op is None for each in others)
+        is_bias = is_builtin(user, "add") and all(each.op is None for each in others)
         if others and (steps or not is_bias):
             break
         steps += [] if others else [call_text(user).split("(")[0]]
@@ -105,10 +102,6 @@ def _activation(node: Node, users: dict[Node, list[Node]]) -> tuple[str, Node]:
     if not steps and call and call.module is None:  # a composed function, such as gelu
         steps = [call.label]
     return (", ".join(steps) if len(steps) <= 2 else f"{len(steps)} ops"), node
-
-
-def _op_name(node: Node) -> str:
-    return node.op.name if node.op and node.op.builtin else ""
 
 
 def _checked(layers: list[Layer]) -> list[Layer]:

@@ -41,7 +41,10 @@ class Explanation:
 
     def __init__(self, root: Node) -> None:
         self._root, self._names = root, find_names(root)
-        self._text = _as_text(write_listing(root, self._names, exact=False))
+
+    @functools.cached_property
+    def _text(self) -> str:
+        return _as_text(write_listing(self._root, self._names, exact=False))
 
     @functools.cached_property
     def _exact(self) -> Listing:
@@ -85,6 +88,8 @@ class Explanation:
 
 def _as_text(listing: Listing) -> str:
     parts = [_table(listing.backward)]
+    if any("1/m" in line.remark for line in listing.backward):
+        parts.append(["We divide by m at the mean. The notes do it later, in dW and db."])
     if listing.forward:
         parts.append(["where, in the forward pass,", *_table(listing.forward)])
     if listing.glossary:

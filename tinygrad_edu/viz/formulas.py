@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..core import Node, topological_order
 from ..errors import SYMBOLS
-from ..naming import find_names
+from ..naming import find_expressions, find_names
+from .calls import is_builtin
 from .lines import write_lines
-from .spelling import Speller, Vocabulary, identifier
+from .spelling import Speller, Vocabulary, gradient_name, identifier
 from .steps import steps
 from .terms import Algebra, Term
 
@@ -34,10 +37,14 @@ def derive(root: Node) -> Derivation:
     >>> derive(y).forward[y], derive(y).shares[y, 0]
     ('np.tanh(x)', 'dy * (1 - y**2)')
     """
-    names = name_all(topological_order(root), find_names(root))
+    given = find_names(root)
+    quoted = quotable(find_expressions(root, given))
+    names = name_all(topological_order(root), given | quoted)
     speller = Speller(Vocabulary(names.values()), exact=False)
 
     def term_of(node: Node, algebra: Algebra) -> Term:
+        if node in quoted:
+            return algebra.source(quoted[node], node)
         return algebra.number(node.value) if node.is_number else algebra.named(names[node], node)
 
     def written(term: Term, node: Node, algebra: Algebra) -> str:
@@ -58,9 +65,20 @@ def derive(root: Node) -> Derivation:
             algebra = Algebra(exact=False)
             used = meanings.keys() & topological_order(result)
             known = {argument: term_of(meanings[argument], algebra) for argument in used}
-            known[arguments[0]] = algebra.named(f"d{names[node]}", node)
+            known[arguments[0]] = algebra.named(gradient_name(names[node]), node)
             shares[node, position] = written(algebra.translate(result, known), node, algebra)
     return Derivation(names, forward, shares)
+
+
+def quotable(expressions: dict[Node, str]) -> dict[Node, str]:
+    """The constants whose source can stand in a formula: it is whole, and means just one array."""
+    firsts: dict[str, Node] = {}
+    unclear = {
+        text
+        for node, text in expressions.items()
+        if "…" in text or not np.array_equal(firsts.setdefault(text, node).value, node.value)
+    }
+    return {node: text for node, text in expressions.items() if text not in unclear}
 
 
 def name_all(nodes: list[Node], given: dict[Node, str]) -> dict[Node, str]:
@@ -72,13 +90,14 @@ def name_all(nodes: list[Node], given: dict[Node, str]) -> dict[Node, str]:
         for prefix in ("", "d")
     )
     return {
-        node: given.get(node) or vocabulary.numbered(_stem(node))
+        node: given.get(node) or vocabulary.numbered(stem_of(node))
         for node in nodes
         if not node.is_number
     }
 
 
-def _stem(node: Node) -> str:
+def stem_of(node: Node) -> str:
+    """The start of a made-up name."""
     if node.op is None:
         return "leaf" if node.requires_grad else "const"
-    return "t" if node.op.builtin and node.op.name in NO_WORD else identifier(node.op.name)
+    return "t" if is_builtin(node, *NO_WORD) else identifier(node.op.name)

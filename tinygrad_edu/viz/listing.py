@@ -1,20 +1,24 @@
 """The whole backward pass, as lines: each op's formulas, joined by the chain rule."""
 
 import math
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import Array, Node, topological_order
-from ..naming.bytecode import expression_at
-from .formulas import NO_WORD, name_all
+from ..naming import find_expressions
+from .calls import is_builtin
+from .cancelling import multiplied_out
+from .formulas import NO_WORD, name_all, quotable, stem_of
 from .lines import Line, count_uses, write_lines
-from .spelling import Speller, Vocabulary, identifier
+from .spelling import Speller, Vocabulary, gradient_name, identifier
 from .steps import Step, steps
 from .terms import Algebra, Term
 
-MEAN_REMARK = "1/m enters here, at the mean (m = {}); the notes put it in dW and db"
+MEAN_REMARK = "1/m enters here (m = {})"
+SMALL = 3  # ops: a forward value with no name and no more than these is written out
 
 
 class Listing(NamedTuple):
@@ -35,12 +39,15 @@ class _Writer:
     def __init__(self, root: Node, given: dict[Node, str], exact: bool) -> None:
         self.root, self.given, self.algebra = root, given, Algebra(exact)
         self.nodes = topological_order(root)
+        self.expressions = find_expressions(root, given)
+        self.quoted = {} if exact else quotable(self.expressions)
+        self.small = _small_values(self.nodes, given)
         self.vocabulary = Vocabulary()
         self.names: dict[Node, str] = {}
         self.gradient_names: dict[Node, str] = {}
 
         # With tensors `x` and `dx`, one name must yield. In code, `dx` is the gradient of `x`.
-        names = name_all(self.nodes, given)
+        names = name_all(self.nodes, given | self.quoted)
         claims = [(self.names, ""), (self.gradient_names, "d")]
         for claimed, prefix in reversed(claims) if exact else claims:
             spelled: dict[str, str] = {}  # the copies of a plain array share one name
@@ -48,7 +55,9 @@ class _Writer:
                 if node.requires_grad or not prefix:
                     if name not in spelled:
                         text = identifier(name) if exact else _on_one_line(name)
-                        spelled[name] = self.vocabulary.claim(prefix + text)
+                        spelled[name] = self.vocabulary.claim(
+                            gradient_name(text) if prefix else text
+                        )
                     claimed[node] = spelled[name]
 
     def listing(self) -> Listing:
@@ -69,7 +78,32 @@ class _Writer:
             if node in mentioned or node in self.given
         }
         forward = self._forward(mentioned - self.given.keys(), speller.glossary)
+        if not self.algebra.exact:
+            simpler = {term.name: multiplied_out(term, speller) for term in wanted}
+            backward = [_with_simpler(line, simpler.get(line.name)) for line in backward]
+            forward, backward = self._renumbered(forward, backward)
         return Listing(forward, backward, values | self.vocabulary.values, speller.glossary)
+
+    def _renumbered(self, *tables: list[Line]) -> list[list[Line]]:
+        """Most made-up names are never shown. Number the others without gaps."""
+        shown = {line.name for table in tables for line in table}
+        alike = defaultdict(list)
+        new: dict[str, str] = {}
+        for node in self.nodes:
+            if node in self.names and node not in self.given and node not in self.quoted:
+                alike[stem_of(node)].append(self.names[node])
+        for names in alike.values():
+            used = [name for name in names if name in shown or f"d{name}" in shown]
+            for old, name in zip(used, names, strict=False):
+                new |= {old: name, f"d{old}": f"d{name}"}
+
+        def renamed(text: str) -> str:
+            return re.sub(r"(?<![\w.])\w+", lambda word: new.get(word[0], word[0]), text)
+
+        return [
+            [Line(renamed(x.name), renamed(x.formula), x.shape, renamed(x.remark)) for x in table]
+            for table in tables
+        ]
 
     def _gradients(self) -> list[Term]:
         """Add up each node's shares, and name the sum as soon as the last share has come."""
@@ -108,20 +142,21 @@ class _Writer:
         node = step.node
         terms = [gradient, self._value(node), *map(self._value, node.inputs)]
         known = dict(zip(step.arguments, terms, strict=True))
-        is_mean = _is(node, "mean") or (_is(node) and node.options.get("reduction") == "mean")
+        is_mean = is_builtin(node, "mean") or (
+            is_builtin(node) and node.options.get("reduction") == "mean"
+        )
         is_loss = math.prod(node.shape) == 1 and (is_mean or _is_mean_by_hand(node))
         return known, MEAN_REMARK if is_loss else ""
 
     def _value(self, node: Node) -> Term:
         """A forward value's name or, for a small unnamed one such as `1 - A2`, its formula."""
-        is_small = all(x in self.given or x.op is None for x in node.inputs) and not _is(
-            node, "matmul"
-        )
-        if node not in self.given and _is(node, *NO_WORD) and is_small:
-            return self.algebra.apply(node, [self._atom(x, self.algebra) for x in node.inputs])
+        if node in self.small:
+            return self.algebra.apply(node, [self._value(x) for x in node.inputs])
         return self._atom(node, self.algebra)
 
     def _atom(self, node: Node, algebra: Algebra) -> Term:
+        if node in self.quoted:
+            return algebra.source(self.quoted[node], node)
         return (
             algebra.number(node.value) if node.is_number else algebra.named(self.names[node], node)
         )
@@ -142,11 +177,12 @@ class _Writer:
         made, wanted = [*algebra.terms.values()], [terms[node] for node in unnamed]
         lines, used = write_lines(made, wanted, speller), count_uses(made, wanted)
         leaves = [
-            Line(self.names[node], _origin(node), node.shape)
+            Line(self.names[node], self.expressions.get(node) or _origin(node), node.shape)
             for node in self.nodes
             if node.op is None
             and not node.is_number
             and node not in self.given
+            and node not in self.quoted
             and terms[node] in used
         ]
         arrays = [
@@ -157,32 +193,41 @@ class _Writer:
         return [*leaves, *arrays, *lines]
 
 
-def _is(node: Node, *names: str) -> bool:
-    """Whether one of our ops made this node: one of those named, if any are."""
-    return node.op is not None and node.op.builtin and (not names or node.op.name in names)
+def _small_values(nodes: list[Node], given: dict[Node, str]) -> set[Node]:
+    """The unnamed values that take a few operators or NumPy functions: `1 + np.exp(-Z)`."""
+    sizes = {node: 0 for node in nodes if node.op is None or node in given}
+    for node in nodes:
+        if node not in sizes and node.op is not None:
+            is_simple = node.op.name in NO_WORD or isinstance(
+                getattr(np, node.op.name, 0), np.ufunc
+            )
+            own = 1 if is_simple and node.op.builtin and node.op.name != "matmul" else SMALL + 1
+            sizes[node] = min(own + sum(sizes[x] for x in node.inputs), SMALL + 1)
+    return {node for node, size in sizes.items() if 0 < size <= SMALL}
+
+
+def _with_simpler(line: Line, formula: str | None) -> Line:
+    remarks = line.remark, formula and f"multiplies out to {formula}"
+    return line._replace(remark="; ".join(filter(None, remarks)))
 
 
 def _is_mean_by_hand(node: Node) -> bool:
     """Whether this is a mean that is written out: `-np.sum(x) / m` or `1 / m * np.sum(x)`."""
-    if not _is(node, "multiply", "divide"):
+    if not is_builtin(node, "multiply", "divide"):
         return False
     total, number = node.inputs
-    if total.is_number and _is(node, "multiply"):
+    if total.is_number and is_builtin(node, "multiply"):
         total, number = number, total
-    while _is(total, "negative", "reshape", "add", "subtract"):
+    while is_builtin(total, "negative", "reshape", "add", "subtract"):
         total = total.inputs[0]
-    if not number.is_number or not number.value or not _is(total, "sum", "matmul"):
+    if not number.is_number or not number.value or not is_builtin(total, "sum", "matmul"):
         return False
-    factor = abs(number.value) if _is(node, "multiply") else 1 / abs(number.value)
+    factor = abs(number.value) if is_builtin(node, "multiply") else 1 / abs(number.value)
     shape = total.inputs[0].shape
     return any(m > 1 and factor == 1 / m for m in (*shape, math.prod(shape)))
 
 
 def _origin(leaf: Node) -> str:
-    """The graph forgets how a constant such as `1 - Y` was computed, but the source may say."""
-    written = expression_at(leaf.source[0]) if leaf.source else None
-    if written and written.kind == "operator" and written.text:
-        return _on_one_line(written.text)
     return _describe(leaf.value) + (f", made in {leaf.scope.label}" if leaf.scope else "")
 
 

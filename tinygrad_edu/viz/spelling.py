@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import SYMBOLS
-from ..ops.windows import Window
+from .calls import as_typed
 from .terms import Term
 
 # How tightly Python's operators bind, from the loosest.
@@ -22,7 +22,6 @@ METHODS = {"sum", "mean", "max", "min", "prod", "cumsum", "argmax", "argmin"}
 IN_TG = {"sigmoid", "relu", "leaky_relu", "softplus", "silu", "softmax", "log_softmax", "logsumexp"}
 IN_TG |= {"mse_loss", "cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits"}
 IN_NUMPY = {"where", "clip", "round"}  # and each op that has the name of a ufunc
-USUAL_OPTIONS = {"keepdims": False, "axis": None, "reduction": "mean", "groups": 1}
 
 
 class Text(NamedTuple):
@@ -86,6 +85,15 @@ def identifier(name: str) -> str:
     return name if name.isidentifier() else f"_{name}"
 
 
+def gradient_name(name: str) -> str:
+    """What to call a tensor's gradient, in text that is to be read.
+
+    >>> gradient_name("W1"), gradient_name("model.2.weight")
+    ('dW1', 'd(model.2.weight)')
+    """
+    return f"d{name}" if name.isidentifier() else f"d({name})"
+
+
 class Speller:
     """Writes terms: as Python that runs if `exact`, and otherwise with less detail, to be read."""
 
@@ -100,6 +108,8 @@ class Speller:
             top = self._number(options["top"])
             bottom = self._number(options["bottom"])
             return top if options["bottom"] == 1 else _operator("/", top, bottom)
+        if kind == "source":
+            return Text(options["text"], COMPARISON if " " in options["text"] else SIGN)
         if kind == "array":
             return Text(self.literal(options["value"], "constant"))
         if kind == "full":
@@ -154,8 +164,8 @@ class Speller:
                 return f".swapaxes({moved[0]}, {moved[1]})"
             return f".transpose{options['axes']}"
         if kind in METHODS:
-            if isinstance(axis := options["axis"], tuple):
-                options["axis"] = None if len(axis) == ndim else axis[0] if len(axis) == 1 else axis
+            if isinstance(axis := options["axis"], tuple) and len(axis) == ndim:
+                options["axis"] = None
             return f".{kind}({', '.join(self._options(term, options))})"
         return None
 
@@ -192,14 +202,7 @@ class Speller:
             if not all(map(str.isidentifier, options)):
                 return [f"**{self.vocabulary.keep(options, 'options')}"]
         elif term.kind in METHODS or not self.exact:
-            if term.kind in ("conv2d", "max_pool2d", "avg_pool2d"):
-                options = {**_window_options(term.kind, options["window"]), **options}
-            hidden = {"window", "shape", "eps"}  # the shapes beside each line tell enough
-            options = {
-                name: option
-                for name, option in options.items()
-                if name not in hidden and (name, option) not in USUAL_OPTIONS.items()
-            }
+            options = as_typed(term.kind, options)
         return [
             f"{name}=np.index_exp[{self._index(option)}]"
             if name == "index" and term.kind != "call"
@@ -238,15 +241,6 @@ def _starts_with_a_float(product: Term) -> bool:
     while first.kind in ("multiply", "divide") and first.dtype.kind == "f":
         first = first.inputs[0]
     return first is not product and first.dtype.kind == "f"
-
-
-def _window_options(kind: str, window: Window) -> dict[str, Any]:
-    """The arguments that the user gave to a convolution or a pooling."""
-    usual = Window((0, 0), window.kernel, ((0, 0), (0, 0)), (1, 1))
-    if kind == "conv2d":
-        usual = usual._replace(kernel=window.kernel, stride=(1, 1))
-    fields = zip(window._fields, window, usual, strict=True)
-    return {name: value for name, value, default in fields if value != default}
 
 
 def _operator(symbol: str, a: Text, b: Text) -> Text:

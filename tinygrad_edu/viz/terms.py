@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Node, Op, Shape, topological_order
+from .calls import is_builtin
 
 ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "gate")
 
@@ -21,6 +22,7 @@ class Term:
     - "number": the Python number `top / bottom`.
     - "full": an array that is filled with its input, a number.
     - "array": a constant that a rule made, `value`.
+    - "source": a constant as the user's source wrote it, `text`.
     - "call": a user's op.
     """
 
@@ -51,6 +53,9 @@ class Algebra:
         inputs = [] if definition is None else [definition]
         return self._keep(Term("name", like.shape, like.dtype, inputs, name=name))
 
+    def source(self, text: str, like: Node) -> Term:
+        return self._keep(Term("source", like.shape, like.dtype, options={"text": text}))
+
     def number(self, top: float, bottom: float = 1, remark: str = "") -> Term:
         options = {"top": top, "bottom": bottom}
         return self._keep(Term("number", (), np.dtype(float), (), options, remark=remark))
@@ -66,7 +71,9 @@ class Algebra:
         for node in topological_order(result):
             if node in known:
                 continue
-            if node.op is not None:
+            if not self.exact and _is_idle_guard(node):
+                known[node] = known[node.inputs[0]]
+            elif node.op is not None:
                 inputs = [known[operand] for operand in node.inputs]
                 if remark and node.op.name in ("multiply", "divide") and node.inputs[1].is_number:
                     inputs[1] = self._count(node.op.name, node.inputs[1].value, remark)
@@ -221,6 +228,14 @@ def _term(node: Node, inputs: Sequence[Term]) -> Term:
     assert node.op is not None
     kind = node.op.name if node.op.builtin else "call"
     return Term(kind, node.shape, node.dtype, inputs, node.options, node.op)
+
+
+def _is_idle_guard(node: Node) -> bool:
+    """Whether this is a rule's `np.maximum(x, tiny)`, against a 0, and it changed nothing."""
+    if not is_builtin(node, "maximum"):
+        return False
+    x, floor = node.inputs
+    return floor.is_number and 0 < floor.value <= 1e-4 and np.array_equal(node.value, x.value)
 
 
 def _is_over_m(term: Term) -> bool:

@@ -8,6 +8,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 from tinygrad_edu.viz.page import notebook_html, page_html
+from tinygrad_edu.viz.spelling import gradient_name
 
 from . import networks
 
@@ -85,8 +86,8 @@ def test_stepping_to_the_end_and_back_shows_the_numbers_of_backward(visit, netwo
     assert all(len(screen["lit"]) == 1 for screen in screens[1:-1])
     by_name = {screen["name"]: screen for screen in screens}
     for name, tensor in tensors.items():
-        assert by_name[f"d{name}"]["lit"] == [name]
-        assert_shows(by_name[f"d{name}"]["result"], tensor.grad)
+        assert by_name[gradient_name(name)]["lit"] == [name]
+        assert_shows(by_name[gradient_name(name)]["result"], tensor.grad)
         if tensor.node.op:
             assert_shows(by_name[name]["result"], tensor)
 
@@ -134,7 +135,7 @@ def test_names_are_shown_letter_for_letter(visit, write):
     frame = page.frames[-1]
     screens = walk(frame)
     assert frame.locator(".parameter b").all_inner_texts() == NAMES
-    assert {f"d{name}" for name in NAMES} <= {screen["name"] for screen in screens}
+    assert {gradient_name(name) for name in NAMES} <= {screen["name"] for screen in screens}
     for name, screen in zip(NAMES, screens[1:], strict=False):
         assert screen["heading"].endswith(f" + {name}")
 

@@ -6,6 +6,7 @@ from importlib.resources import files
 from string import Template
 
 from tinygrad_edu.core import Node
+from tinygrad_edu.viz.colours import ALARM, SIGNED
 
 from .story import TooLargeError, tell
 
@@ -21,7 +22,8 @@ def page_html(root: Node) -> str:
     """
     # With no "<" in it, no name or line of source can end the script element that holds it.
     story = json.dumps(tell(root), separators=(",", ":")).replace("<", r"\u003c")
-    script = "\n".join(map(_read, SCRIPTS))
+    hues = {"negative": SIGNED[0], "positive": SIGNED[-1], "nan": ALARM}
+    script = "\n".join([f"const HUES = {json.dumps(hues)};", *map(_read, SCRIPTS)])
     return Template(_read("page.html")).substitute(
         style=_read("page.css"), story=story, script=script
     )

@@ -17,4 +17,4 @@ const count = (number) => number.toLocaleString("en");
 const tuple = (items) => `(${items.join(", ")}${items.length === 1 ? "," : ""})`;
 const sizeOf = (shape) => shape.reduce((product, size) => product * size, 1);
 const clamp = (number, low, high) => Math.min(Math.max(number, low), high);
-const gradientName = (node) => `d${node.name}`;
+const gradientName = (node) => node.gradientName;

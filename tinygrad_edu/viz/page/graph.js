@@ -20,7 +20,7 @@ function thumbnail(place, kind) {
   if (!grid?.cells) return null;
   if (!grid.range) return make(`span.${kind}`, grid.cells);
   const canvas = make(`canvas.${kind}`);
-  canvas.paint = () => paint(canvas, cellsOf(grid).slice(0, 8).map((row) => row.slice(0, 11)), kind);
+  canvas.paint = () => paint(canvas, cellsOf(grid).slice(0, 8).map((row) => row.slice(0, 11)));
   thumbnails.observe(canvas);
   return canvas;
 }

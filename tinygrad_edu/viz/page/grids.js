@@ -1,9 +1,5 @@
-// Arrays as tables of numbers and as heat maps.
+// Arrays as tables of numbers and as heat maps. HUES comes from colours.py.
 
-const HUES = {
-  value: { positive: "56 128 245", negative: "226 74 132" },
-  gradient: { positive: "245 130 32", negative: "134 98 235" },
-};
 const [TABLE_ROWS, TABLE_COLUMNS] = [8, 6];
 const preferences = { numbers: false };
 
@@ -11,40 +7,40 @@ const cellsOf = (grid) => (grid.cells ? grid.cells.split(";").map((row) => row.s
 const isFiniteCell = (cell) => Number.isFinite(Number(cell));
 const largest = (cells) => Math.max(0, ...cells.flat().filter(isFiniteCell).map(Math.abs));
 
-function colour(cell, kind, scale, strength) {
-  if (!isFiniteCell(cell)) return cell === "nan" ? "#14d25a" : "#8a93a3";
-  const hue = HUES[kind][cell < 0 ? "negative" : "positive"];
-  return `rgb(${hue} / ${(strength * Math.abs(cell)) / (scale || 1)})`;
+function colour(cell, scale, strength) {
+  if (!isFiniteCell(cell)) return cell === "nan" ? HUES.nan : "#8a93a3";
+  const hue = HUES[cell < 0 ? "negative" : "positive"];
+  return `rgb(${hue.match(/\w\w/g).map((pair) => parseInt(pair, 16)).join(" ")} / ${(strength * Math.abs(cell)) / (scale || 1)})`;
 }
 
-function numberCell(cell, kind, scale) {
+function numberCell(cell, scale) {
   if (!isFiniteCell(cell)) return make("td.bad", cell);
   const element = make("td", cell);
-  if (Number(cell)) element.style.background = colour(cell, kind, scale, 0.42);
+  if (Number(cell)) element.style.background = colour(cell, scale, 0.42);
   return element;
 }
 
-function swatch(cell, kind) {
+function swatch(cell) {
   const element = make("i.swatch");
-  element.style.background = colour(cell, kind, 1, 1);
+  element.style.background = colour(cell, 1, 1);
   return element;
 }
 
 /** Give a canvas one pixel for each cell. */
-function paint(canvas, cells, kind, scale = largest(cells)) {
+function paint(canvas, cells, scale = largest(cells)) {
   [canvas.height, canvas.width] = [cells.length, cells[0].length];
   const pen = canvas.getContext("2d");
   cells.forEach((row, y) =>
     row.forEach((cell, x) => {
-      pen.fillStyle = colour(cell, kind, scale, 1);
+      pen.fillStyle = colour(cell, scale, 1);
       pen.fillRect(x, y, 1, 1);
     }),
   );
 }
 
-function heatMap(cells, kind, scale) {
+function heatMap(cells, scale) {
   const canvas = make("canvas");
-  paint(canvas, cells, kind, scale);
+  paint(canvas, cells, scale);
   const room = clamp(byId("panel").clientWidth / (canvas.height > TABLE_ROWS ? 4.2 : 3), 128, 256);
   const side = clamp(Math.floor(room / Math.max(canvas.width, canvas.height)), 4, 20);
   const height = Math.max(side, Math.min(20, Math.floor(64 / canvas.height)));
@@ -67,7 +63,7 @@ function cornerText({ shape, axes }, cells) {
   return `[${parts.join(", ")}]`;
 }
 
-/** An array under its name. `kind` picks the colours, and `scale` is the size of the strongest. */
+/** An array under its name. `kind` picks the style, and `scale` is the size of the strongest. */
 function figure(name, place, kind, { result = false, scale } = {}) {
   const grid = grids[place];
   const shape = grid.shape.length && make(grid.shape.length > 2 ? "div" : "span", ` ${tuple(grid.shape)}`);
@@ -78,10 +74,10 @@ function figure(name, place, kind, { result = false, scale } = {}) {
   scale ??= largest(cells);
   if (preferences.numbers || (cells.length <= TABLE_ROWS && cells[0].length <= TABLE_COLUMNS)) {
     cells = cells.slice(0, TABLE_ROWS).map((row) => row.slice(0, TABLE_COLUMNS));
-    const rows = cells.map((row) => make("tr", row.map((cell) => numberCell(cell, kind, scale))));
+    const rows = cells.map((row) => make("tr", row.map((cell) => numberCell(cell, scale))));
     element.append(make(grid.range ? "table" : "table.scalar", rows));
   } else {
-    element.append(heatMap(cells, kind, scale));
+    element.append(heatMap(cells, scale));
   }
   const isPart = cells.flat().length < sizeOf(grid.shape);
   const isPlain = new Set(cells.flat()).size === 1; // a map of zeros would look like a fault
@@ -110,7 +106,7 @@ function broadcastTable(sum, node) {
       "tr",
       make("th", shape.length && `[${index(flat).join(",")}]`),
       line.map((cell, column) => {
-        const element = numberCell(cell, "gradient", Math.max(scale, Math.abs(cell)));
+        const element = numberCell(cell, Math.max(scale, Math.abs(cell)));
         element.classList.toggle("total", column === last);
         return [make("th", column && (column === last ? "=" : "+")), element];
       }),

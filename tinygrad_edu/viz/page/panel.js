@@ -30,8 +30,7 @@ function startPanel() {
     make("p", "The forward pass computes each value from these. The backward pass then finds each gradient: ",
       code("dx"), " is how fast ", code(loss.name), " changes with ", code("x"), "."),
     make("p", "Step with ", make("kbd", "→"), " and ", make("kbd", "←"), ", or click a box."),
-    make("p", "Values: ", swatch(1, "value"), "positive or ", swatch(-1, "value"), "negative.", make("br"), "Gradients: ",
-      swatch(1, "gradient"), "positive or ", swatch(-1, "gradient"), "negative. Stronger is larger."),
+    make("p", "Numbers are ", swatch(1), "positive or ", swatch(-1), "negative. Stronger is larger."),
     grids.some((grid) => grid.skipped) &&
       make("p", "This graph holds so many numbers that the backward pass stops early, to save time. ",
         "Every step has its formula. Use a smaller batch to see every gradient's numbers."),

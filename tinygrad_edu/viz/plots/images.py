@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...core import Array, value_of
-from .style import BLUE, GREY, INK, ORANGE, label_axes, new_figure, shades, title_sheet
+from ..colours import SIGNED
+from .style import GREY, INK, ORANGE, label_axes, new_figure, shades, title_sheet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -119,7 +120,7 @@ def _sheet(tiles: NDArray[Any], title: str, caption: str, unit: str, columns: in
     )
     axes = figure.add_subplot(xticks=[], yticks=[])
     reach = np.abs(tiles[np.isfinite(tiles)]).max(initial=0) or 1
-    colours = shades(BLUE, "white", ORANGE)
+    colours = shades(*SIGNED)
     image = axes.imshow(mosaic, cmap=colours, vmin=-reach, vmax=reach, interpolation="nearest")
     outline = np.array([(0, 0), (width, 0), (width, height), (0, height), (0, 0), (np.nan,) * 2])
     frames = (np.fliplr(corners)[:, None] + outline - 0.5).reshape(-1, 2)
