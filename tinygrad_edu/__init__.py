@@ -2,6 +2,7 @@
 
 from . import data, nn, ops, optim
 from .checking import GradientError, Report, gradcheck
+from .checking.diagnosis import diagnose
 from .checkpoint import load, save
 from .core import no_grad, op
 from .ops import *  # noqa: F403
@@ -15,3 +16,4 @@ __all__ += ["grad", "value_and_grad", "jacobian", "hessian", "vjp", "jvp", "opti
 __all__ += ops.__all__
 __all__ += ["draw", "explain", "draw_network"]
 __all__ += ["plots", "nn", "seed", "save", "load"]
+__all__ += ["diagnose"]

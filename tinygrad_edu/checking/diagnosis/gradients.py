@@ -1,0 +1,161 @@
+"""Faults that show in a backward pass: gradients that are tiny, huge, or no numbers at all."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...core import Array, Node, backpropagate
+from .activations import op_of
+from .findings import Finding
+from .network import Layer, Network, by_unit, largest
+
+VANISHED = 1e-4
+LARGE, HUGE = 100, 10_000
+
+_CURES = {
+    "log": "A logarithm needs numbers above 0. For a loss, give the scores to cross_entropy or to "
+    "binary_cross_entropy_with_logits, which never take the logarithm of 0.",
+    "exp": "It overflowed. Use tg.sigmoid or tg.softmax, or subtract the largest score first.",
+    "divide": "Add a small number, such as 1e-8, to a divisor that can be 0.",
+    "sqrt": "A root needs numbers above 0 to have a slope. Add a small one, such as 1e-8, inside.",
+}
+
+
+def _is_finite(values: Array) -> bool:
+    return bool(np.isfinite(values).all())
+
+
+class Flow:
+    """What one backward pass shows. Its tables have an entry for each weight, first layer first."""
+
+    def __init__(self, network: Network, seed: Array) -> None:
+        self.first_use: dict[Node, Layer] = {}
+        for each in network.layers.values():
+            self.first_use.setdefault(each.weight, each)
+        self.weight_gradients: dict[Node, Array] = dict.fromkeys(self.first_use, 0)  # row per unit
+        self.arriving = dict.fromkeys(self.first_use, 0.0)  # the gradient's norm at the result
+        self.error = 0.0  # the largest gradient at the last layer, added up over the examples
+        self.broken_by: Node | None = None  # the op whose nan or infinity reached a parameter
+
+        blame: dict[Node, Node] = {}
+        for node, gradient, shares in backpropagate(network.loss, seed):
+            cause = None if _is_finite(gradient) else blame.get(node, node)
+            for position, share in shares.items():
+                if not _is_finite(share):
+                    blame.setdefault(node.inputs[position], cause or node)
+            if (
+                cause
+                and node.op is None
+                and (not self.broken_by or cause.time > self.broken_by.time)
+            ):
+                self.broken_by = cause
+            if layer := network.layers.get(node):
+                self._note(layer, gradient, shares[layer.position])
+        self.weight_gradients = {
+            w: each for w, each in self.weight_gradients.items() if np.ndim(each)
+        }
+
+    def _note(self, layer: Layer, gradient: Array, share: Array) -> None:
+        weight, first = layer.weight, self.first_use[layer.weight]
+        rows = by_unit(share, layer.weight_axis)
+        if layer.width == first.width:  # tied weights can also be used the other way round
+            self.weight_gradients[weight] = self.weight_gradients[weight] + rows
+        size = float(np.linalg.norm(gradient.astype(float)))
+        self.arriving[weight] = max(self.arriving[weight], size)
+        if layer.is_last:
+            self.error += float(abs(gradient).max(layer.axis).sum())
+
+
+def non_finite(network: Network, flow: Flow) -> Iterator[Finding]:
+    """The first op that made a nan or an infinity which reached the loss or a gradient."""
+    node = flow.broken_by if _is_finite(network.loss.value) else network.loss
+    if node is None:
+        return
+    if _is_finite(node.value):
+        if node.op is None:
+            what, cure = "Its gradients add up to an infinity.", "Scale down the loss."
+        else:
+            what = f"Going backward, {node.op.name} is the first op to make a nan or an infinity."
+            cure = _cure(node)
+    else:
+        node = _origin(node)
+        count = np.sum(~np.isfinite(node.value))
+        which = "nan" if np.isnan(node.value).any() else "infinite"
+        what = (
+            f"{count} of its {math.prod(node.shape)} values {'is' if count == 1 else 'are'} {which}"
+        )
+        if node.op is not None:
+            what, cure = (
+                f"{what}: {node.op.name} is the first op to make such a value.",
+                _cure(node),
+            )
+        elif node.requires_grad:
+            what += " before any op, so an earlier update broke it."
+            cure = "Start again, and diagnose an earlier step or lower the learning rate."
+        else:
+            what, cure = f"{what} before any op.", "Look for gaps in the data, or a division by 0."
+    at = node if node.source or node is network.loss else network.users[node][0]
+    yield network.finding("non-finite", node, f"{what} {cure} {network.advice('')}".strip(), at)
+
+
+def _cure(node: Node) -> str:
+    return _CURES.get(op_of(node), "Check that its operands are in its domain, and not too large.")
+
+
+def _origin(symptom: Node) -> Node:
+    """Follow a nan or an infinity back to where it began. One that was dropped did no harm."""
+    trail, stack = {symptom}, [symptom]
+    while stack:
+        for operand in stack.pop().inputs:
+            if operand not in trail and not _is_finite(operand.value):
+                trail.add(operand)
+                stack.append(operand)
+
+    def suspicion(node: Node) -> tuple[bool, int]:
+        has_nan = np.isnan(node.value).any()
+        is_mask = not (node.requires_grad or has_nan or np.isposinf(node.value).any())  # of -inf
+        return bool(has_nan or (trail.isdisjoint(node.inputs) and not is_mask)), -node.time
+
+    return max(trail, key=suspicion)
+
+
+def vanishing(network: Network, flow: Flow) -> Iterator[Finding]:
+    """A layer gets almost none of the gradient, and nothing has been learned."""
+    last = max(
+        (flow.arriving[each.weight] for each in network.layers.values() if each.is_last), default=0
+    )
+    for weight, size in flow.arriving.items():
+        if 0 < size < VANISHED * last < math.inf and not network.has_learned:
+            yield network.finding(
+                "vanishing-gradient",
+                weight,
+                f"The gradient that reaches the layer of {network.name(weight)} is "
+                f"{size / last:.1g} of that at the last layer, and the loss is no better than a "
+                "constant guess. Use relu with weights of spread sqrt(2 / inputs), fewer layers, "
+                "or residual links.",
+                at=flow.first_use[weight].product,
+            )
+            return  # the layers after it have the same cause
+
+
+def exploding(network: Network, flow: Flow) -> Iterator[Finding]:
+    """A weight's gradient is far larger than the error that it comes from."""
+    sizes = {weight: largest(each) for weight, each in flow.weight_gradients.items()}
+    weight = max(
+        (each for each in sizes if 1 < sizes[each] < math.inf), key=sizes.__getitem__, default=None
+    )
+    if weight is None or not flow.error:
+        return
+    gain = sizes[weight] / flow.error
+    if gain > HUGE or (gain > LARGE and not network.has_learned):
+        yield network.finding(
+            "exploding-gradient",
+            weight,
+            f"The gradient of {network.name(weight)} reaches {sizes[weight]:.3g}, which is "
+            f"{gain:.3g} times the gradient at the last layer's result, so a step will overshoot. "
+            + network.advice(
+                "Start from weights of spread sqrt(1 / inputs), or use optim.clip_grad_norm_."
+            ),
+            at=flow.first_use[weight].product,
+        )

@@ -1,0 +1,102 @@
+"""Units that cannot learn: copies of each other, switched off, or on the flat end of a curve."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator
+
+import numpy as np
+
+from ... import ops
+from ...core import Array, Node
+from .findings import Finding
+from .gradients import Flow
+from .network import Layer, Network, by_unit, largest
+
+FLAT = 0.99  # beyond this, tanh has 2% of its steepest slope
+FEWEST_EXAMPLES = 4
+
+
+def symmetric(network: Network, flow: Flow) -> Iterator[Finding]:
+    """Hidden units with the same weights and the same gradients will be the same after any step."""
+    steepest = max(map(largest, flow.weight_gradients.values()), default=0)
+    for weight, gradient in flow.weight_gradients.items():
+        layer = flow.first_use[weight]
+        if layer.is_last:
+            continue
+        weights = by_unit(layer.operand.value, layer.weight_axis)
+        if layer.bias is not None and layer.bias.value.size == layer.width:
+            weights = np.column_stack([weights, layer.bias.value.ravel()])
+        if (count := _count_copies(weights, gradient, steepest)) > 0:
+            yield network.finding(
+                "symmetric-units",
+                weight,
+                f"{count} of the {layer.width} units of {network.name(weight)} have the same "
+                "weights and the same gradients as another, so they will stay copies for ever. "
+                "Start from random weights, such as 0.01 * rng.normal(size=shape).",
+                at=weight if weight.source else layer.product,
+            )
+
+
+def _count_copies(weights: Array, gradients: Array, steepest: float) -> int:
+    """Sort the units by a fingerprint, so that copies are neighbours, and compare those."""
+    rounding = 16 * np.finfo(gradients.dtype).eps
+    order = np.argsort(weights @ np.cos(np.arange(weights.shape[1])))
+    weights, gradients = weights[order], gradients[order]
+    same = abs(np.diff(weights, axis=0)).max(1, initial=0) <= rounding * abs(weights[1:]).max(
+        1, initial=0
+    )
+    same &= abs(np.diff(gradients, axis=0)).max(1, initial=0) <= rounding * steepest
+    return int(np.sum(np.append(same, False) | np.append(False, same)))
+
+
+def _by_weight(network: Network, functions: Container[str]) -> list[list[tuple[Node, Layer, int]]]:
+    """The activations after each weight. The steps of a recurrent network are judged together."""
+    groups = defaultdict(list)
+    for node, activation in network.activations.items():
+        if activation.function in functions and activation.scores in network.units:
+            layer, axis = network.units[activation.scores]
+            groups[layer.weight, layer.width, activation.function].append((node, layer, axis))
+    return list(groups.values())
+
+
+def dead(network: Network) -> Iterator[Finding]:
+    """Half or more of a layer's ReLUs are off for every example."""
+    for group in _by_weight(network, ["relu"]):
+        scores = np.hstack(
+            [by_unit(network.activations[n].scores.value, axis) for n, _, axis in group]
+        )
+        width, examples = scores.shape
+        # In a small batch a live unit can be off by chance, so it must be further below zero.
+        is_dead = scores.max(1) + scores.std(1) * 32 / examples < 0
+        if examples >= FEWEST_EXAMPLES and 2 * is_dead.sum() >= width:
+            yield network.finding(
+                "dead-units",
+                group[0][0],
+                f"{is_dead.sum()} of these {width} ReLU units give 0 for every example, so they "
+                "get no gradient and cannot recover. "
+                + network.advice(
+                    "Start again with a lower learning rate and zero biases, or use leaky_relu."
+                ),
+            )
+
+
+def saturated(network: Network) -> Iterator[Finding]:
+    """Half or more of an activation's values are where it is flat, and nothing has been learned."""
+    for group in _by_weight(network, ["tanh", "sigmoid", "softmax", "log_softmax"]):
+        share = np.concatenate([_is_flat(network, node).ravel() for node, _, _ in group]).mean()
+        if share >= 0.5 and not network.has_learned:
+            node = group[0][0]
+            function, scores, _, in_loss = network.activations[node]
+            yield network.finding(
+                "saturated",
+                scores if in_loss else node,
+                f"{share:.0%} of the values of this {function.removeprefix('log_')} are where it "
+                "is flat, and the loss is no better than a constant guess. "
+                + network.advice("Start from smaller weights, or lower the learning rate."),
+            )
+
+
+def _is_flat(network: Network, node: Node) -> Array:
+    function, scores, axes, _ = network.activations[node]
+    if function in ("tanh", "sigmoid"):  # a sigmoid is a tanh, twice as wide
+        return abs(scores.value) > np.arctanh(FLAT) * (2 if function == "sigmoid" else 1)
+    return ops.logsumexp(scores.value, axes) - scores.value.max(axes) < -np.log(FLAT)
