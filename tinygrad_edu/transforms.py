@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import ops
+from .containers import for_each, holds_tensors, items_of
 from .core import Array, Node, backpropagate, mode, setting, topological_order, value_of
 from .core.backward import read_array
 from .tensor import Tensor
@@ -27,11 +28,11 @@ def vjp(f: Function, *inputs: Any) -> tuple[Tensor, Callable[[Array], tuple[Any,
     (Tensor([ 2., 40.]),)
     """
     # New variables, so that we find the slope in this argument only, even if f uses it otherwise.
-    variables = [_each(_new_variable, each) for each in inputs]
-    ours = {variable.node for variable in _flatten(variables)}
+    variables = [for_each(_new_variable, each) for each in inputs]
+    ours = {variable.node for variable in items_of(variables)}
     with setting("grad_enabled", True):
         # f gets copies, as it may write to an argument (`x += 1`), and a leaf would refuse that.
-        out = _as_tensor(f(*_each(Tensor.copy, variables)))
+        out = _as_tensor(f(*for_each(Tensor.copy, variables)))
     root = out.node
     order = topological_order(root)
     within = set(ours)  # the nodes that depend on our variables: gradients need go nowhere else
@@ -46,7 +47,7 @@ def vjp(f: Function, *inputs: Any) -> tuple[Tensor, Callable[[Array], tuple[Any,
         with setting("grad_enabled", record):
             steps = backpropagate(root, seed if record else value_of(seed), read, within)
             found = {node: node_gradient for node, node_gradient, _ in steps if node in ours}
-            return tuple(_each(lambda x: _gradient_of(x, found), variables))
+            return tuple(for_each(lambda x: _gradient_of(x, found), variables))
 
     connected = mode.grad_enabled and _has_other_inputs(order, ours)
     return out.copy() if connected else out.detach(), pullback
@@ -98,7 +99,7 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
         def joined(*slopes: Tensor) -> Array:
             return ops.stack(slopes)[: out.size].reshape(out.shape + slopes[0].shape)
 
-        return _each(joined, *rows)
+        return for_each(joined, *rows)
 
     return all_slopes
 
@@ -125,7 +126,7 @@ def jvp(f: Function, inputs: Any, tangents: Any) -> tuple[Tensor, Tensor]:
     >>> tg.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))
     (Tensor(6.), Tensor(3.))
     """
-    if not (isinstance(inputs, tuple) or (isinstance(inputs, list) and _holds_tensors(inputs))):
+    if not (isinstance(inputs, tuple) or (isinstance(inputs, list) and holds_tensors(inputs))):
         inputs, tangents = (inputs,), (tangents,)
     if not isinstance(tangents, tuple | list) or len(tangents) != len(inputs):
         raise ValueError(f"jvp needs a tuple with a tangent for each of the {len(inputs)} inputs.")
@@ -134,11 +135,11 @@ def jvp(f: Function, inputs: Any, tangents: Any) -> tuple[Tensor, Tensor]:
     # The pullback is u -> u @ J. So (u @ J) @ tangent is linear in u, with gradient J @ tangent.
     def along_tangents(u: Tensor) -> Array:
         pairs = zip(pullback(u), tangents, strict=True)
-        products = [_each(lambda g, t: (g * g.as_gradient(t)).sum(), *pair) for pair in pairs]
-        return sum(_flatten(products))
+        products = [for_each(lambda g, t: (g * g.as_gradient(t)).sum(), *pair) for pair in pairs]
+        return sum(items_of(products))
 
     change = grad(along_tangents)(np.zeros(out.shape, out.dtype))
-    connected = out.requires_grad or any(map(_needs_graph, _flatten(tangents)))
+    connected = out.requires_grad or any(map(_needs_graph, items_of(tangents)))
     return out, change if connected else change.detach()
 
 
@@ -200,30 +201,3 @@ def _as_tensor(out: Any) -> Tensor:
         )
     tensor = out if isinstance(out, Tensor) else Tensor(out)
     return tensor if tensor.dtype.kind == "f" else tensor.astype(float)
-
-
-def _holds_tensors(x: Any) -> bool:
-    """Tell a container of inputs from a list of numbers, which is one input."""
-    if hasattr(x, "_make"):  # the fields of a namedtuple are inputs, even if they are numbers
-        return True
-    if isinstance(x, list | tuple):
-        return any(isinstance(item, Tensor | np.ndarray) or _holds_tensors(item) for item in x)
-    return isinstance(x, dict)
-
-
-def _each(function: Function, first: Any, *others: Any) -> Any:
-    """Apply a function to the matching tensors of some containers, and keep their structure."""
-    if isinstance(first, dict):
-        return {key: _each(function, first[key], *[x[key] for x in others]) for key in first}
-    if _holds_tensors(first):
-        results = [_each(function, *items) for items in zip(first, *others, strict=True)]
-        if hasattr(first, "_make"):  # a namedtuple
-            return first._make(results)
-        return tuple(results) if isinstance(first, tuple) else results
-    return function(first, *others)
-
-
-def _flatten(container: Any) -> list[Any]:
-    items: list[Any] = []
-    _each(items.append, container)
-    return items

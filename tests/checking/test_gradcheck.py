@@ -1,9 +1,14 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 from tinygrad_edu.ops import activations, shape
+
+from .mutants import all_rules, study
+from .programs import check_right_programs
 
 rng = np.random.default_rng(0)
 
@@ -104,3 +109,95 @@ def test_a_true_slope_too_small_to_see_is_not_called_right():
 def test_a_wrong_rule_of_copy_is_not_blamed_on_another_op(monkeypatch):
     monkeypatch.setitem(shape.copy.rules, "x", lambda grad, out, x: grad * 1.01)
     assert culprit(lambda x: tg.tanh(x).copy(), np.array([0.5, 1.0])) == "copy"
+
+
+def test_a_wrong_rule_of_copy_is_named_at_the_second_order(monkeypatch):
+    monkeypatch.setitem(shape.copy.rules, "x", lambda grad, out, x: grad * 1.01)
+    assert culprit(lambda x: tg.tanh(x).copy(), np.array([0.5, 1.0]), order=2) == "copy"
+    assert statuses(tg.gradcheck(tg.tanh, np.array([0.5, 1.0]), order=2)) == {"right"}
+
+
+def test_a_wrong_op_inside_a_right_rule_is_named_at_the_second_order(monkeypatch):
+    monkeypatch.setitem(tg.cos.rules, "x", lambda grad, out, x: grad * np.sin(x))
+    assert culprit(tg.sin, np.array([0.5, 1.0]), order=2) == "cos"
+
+
+def test_a_term_that_is_not_multiplied_by_grad_is_caught(monkeypatch):
+    monkeypatch.setitem(tg.exp.rules, "x", lambda grad, out, x: grad * out + 0.01)
+    assert culprit(tg.exp, np.array([0.5, 1.0])) == "exp"
+
+
+def test_a_rule_that_only_a_tie_uses_is_judged_beside_the_tie(monkeypatch):
+    a, b = np.array([1.0, 0.0]), np.array([1.0, 2.0])
+    assert statuses(tg.gradcheck(lambda a: tg.maximum(a, a), a)) == {"right"}
+    rule = tg.maximum.rules["a"]
+    monkeypatch.setitem(tg.maximum.rules, "a", lambda *given: -rule(*given))
+    assert culprit(tg.maximum, a, b) == "maximum"
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e-4, 1e4, 1e9])
+@pytest.mark.parametrize("f", [tg.log, tg.sqrt, tg.square, lambda x: 1 / x])
+def test_very_different_scales_pass(f, scale):
+    assert tg.gradcheck(f, np.array([1.0, 2.0, scale, 3 * scale])).passed
+
+
+@pytest.mark.parametrize("size", [1, 3, 50, 5000])
+def test_a_result_in_float16_is_checked(size, monkeypatch):
+    x = rng.normal(size=size)
+    assert statuses(tg.gradcheck(lambda x: x.astype(np.float16), x)) == {"right"}
+    assert statuses(tg.gradcheck(lambda x: x.astype(np.float16), x[:3], order=2)) == {"right"}
+    assert statuses(tg.gradcheck(tg.tanh, x.astype(np.float16))) == {"right"}
+    assert tg.gradcheck(lambda x: tg.tanh(x.astype(np.float16)).mean(), x).passed
+    monkeypatch.setitem(shape._astype.rules, "x", lambda grad, out, x, dtype: grad * 2)
+    assert culprit(lambda x: x.astype(np.float16), x) == "astype"
+
+
+def test_shares_of_a_tie_must_add_up(monkeypatch):
+    a, b = np.array([1.0, 0.0, 3.0]), np.array([1.0, 2.0, 1.5])
+    monkeypatch.setitem(tg.maximum.rules, "a", lambda grad, out, a, b: grad * (a >= b))
+    monkeypatch.setitem(tg.maximum.rules, "b", lambda grad, out, a, b: grad * (b > a))
+    assert tg.gradcheck(tg.maximum, a, b).passed
+    monkeypatch.setitem(tg.maximum.rules, "b", lambda grad, out, a, b: grad * (b >= a))
+    with pytest.raises(tg.GradientError, match="maximum at a tie is wrong"):
+        tg.gradcheck(tg.maximum, a, b)
+
+
+def test_a_step_far_too_long_for_a_steep_op_raises_no_false_alarm():
+    steep = tg.op(lambda x: np.tanh(1e9 * x))
+    steep.gradient("x")(lambda grad, out, x: grad * 1e9 * (1 - out**2))
+    assert tg.gradcheck(steep, np.array([0.0, 1e-9])).passed
+
+
+def test_a_function_that_uses_a_global_for_its_argument_fails():
+    W = Tensor([1.0, 2.0], requires_grad=True)
+    with pytest.raises(tg.GradientError, match="use a global") as caught:
+        tg.gradcheck(lambda _: (W * W).sum(), W)
+    assert statuses(caught.value.report) == {"unchecked"}
+
+
+def test_the_headline_names_an_input_that_is_not_used():
+    report = tg.gradcheck(lambda a, b: a * a, 1.0, 2.0)
+    assert report.summary.endswith("not judged: f (input 1).")
+
+
+def test_the_headline_says_that_a_random_function_was_not_judged():
+    report = tg.gradcheck(lambda x: x * rng.normal(size=2), np.ones(2))
+    assert report.summary.endswith("not judged: f (input 0).")
+    assert "fix its seed" in report.verdicts[-1].detail
+
+
+def test_the_headline_says_when_only_ops_were_judged():
+    W = Tensor([1.0, 2.0], requires_grad=True)
+    assert "not judged: f as a whole" in tg.gradcheck(lambda: W * W).summary
+
+
+def test_right_programs_raise_no_false_alarm_and_nearly_all_are_judged_in_full():
+    alarms, unjudged = check_right_programs(range(300))
+    assert alarms == []
+    assert len(unjudged) <= 3
+
+
+def test_a_mutant_of_any_rule_is_caught_and_named():
+    outcomes = Counter(outcome for _, _, outcome in study(all_rules(), programs_each=1))
+    assert outcomes["missed"] == 0
+    assert outcomes["named"] >= 0.95 * (outcomes.total() - outcomes["no change"]) > 300

@@ -6,11 +6,11 @@ entry anywhere in the Jacobian `J` makes the two differ. (With equal weights, th
 softmax's sum would hide any rule.)
 
 Finite differences are not exact, so we also measure how far each one can be trusted. An output at a
-kink, at the edge of its domain, or drowned in rounding gets next to no weight.
+kink, at the edge of its domain, or drowned in rounding gets little or no weight.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -25,7 +25,10 @@ STEPS = (1e-5, 1e-2, 1e-8)  # the first suits most functions; the others, noisy 
 COARSE_STEP = 1.0  # a last resort where float32 is used, whose rounding drowns the others
 SAFETY = 10  # how many times its estimated error a finite difference may be off
 SHARPNESS = 1e-3  # a trial counts as a check if it would have seen an error of this share
+FLOAT16_SHARPNESS = 0.25  # the same where float16 is used, which has only three digits
 CONFIRMATIONS = 3  # how many directions must disagree before we say "wrong"
+HIDDEN = "a kink, the edge of the domain, or rounding hides it"
+PARTLY = "except at a kink or the edge of the domain"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Outcome:
     status: Status
     error: float = 0.0
     reason: str = ""
+    ratio: float = 1.0  # where they disagree: the slope by backward over that by differences
 
 
 def compare(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
@@ -49,7 +53,7 @@ def compare(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
         if broken.any() and _is_smooth(function, x, out, broken * rng.normal(size=x.shape)):
             return Outcome("wrong", np.inf, "it gives nan or inf where the slope is finite")
 
-        best = Outcome("unchecked", reason="a kink, the edge of the domain, or rounding hides it")
+        best = Outcome("unchecked", reason=HIDDEN)
         for sizes in _step_sizes(x, out):
             sizes = np.where(broken | ~np.isfinite(x), 0, sizes)
             if not sizes.any():
@@ -61,10 +65,38 @@ def compare(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
             else:
                 return outcome
             if outcome.status == "right":
-                best = outcome
+                best = outcome if sizes.all() else replace(outcome, reason=PARTLY)  # not all moved
                 if not outcome.reason:
                     break
         return best
+
+
+def compare_around(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
+    """Like `compare`, but where a kink or an edge hides a slope, look on both sides of it too."""
+    found = compare(function, x, rng)
+    if found.status == "wrong" or not found.reason:
+        return found
+    beside = compare_beside(function, x, rng)
+    return beside if beside.status == "wrong" or found.status == "unchecked" else found
+
+
+def compare_beside(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
+    """Judge the gradient at two points close to `x`, on opposite sides of it."""
+    shift = 1e-2 * (abs(x) + 0.1) * _direction(rng, x)
+    shift = np.where(np.isfinite(x), shift, 0)
+    best = Outcome("unchecked", reason=HIDDEN)
+    for point in (x + shift, x - shift):
+        try:
+            with np.errstate(all="ignore"), no_grad():
+                function(Tensor(point))
+        except ValueError:  # outside the domain
+            continue
+        found = compare(function, point, rng)
+        if found.status == "wrong":
+            return found
+        if found.status == "right":
+            best = Outcome("right", found.error, "beside these values, which lie on a kink or edge")
+    return best
 
 
 def _direction(rng: np.random.Generator, like: Array) -> Array:
@@ -72,11 +104,14 @@ def _direction(rng: np.random.Generator, like: Array) -> Array:
     return rng.uniform(0.3, 1, like.shape) * rng.choice([-1, 1], like.shape)
 
 
+def _uses(out: Tensor, *dtypes: type) -> bool:
+    return any(node.dtype in dtypes for node in topological_order(out.node))
+
+
 def _step_sizes(x: Array, out: Tensor) -> Iterator[Array]:
     """How far to move each element: no one scale suits sin(1e6), log(1e-9) and a probability."""
     size = np.where(abs(x) < 1e-25, 0, abs(x))
-    coarse = any(node.dtype in (np.float32, np.float16) for node in topological_order(out.node))
-    for step in (*STEPS, COARSE_STEP) if coarse else STEPS:
+    for step in (*STEPS, COARSE_STEP) if _uses(out, np.float32, np.float16) else STEPS:
         for scale in (np.ones_like(x), size, np.minimum(size, abs(1 - x))):
             yield step * scale
 
@@ -114,7 +149,9 @@ def _pull_back(out: Tensor, leaf: Tensor, weights: Array) -> tuple[Array, float]
     if out.requires_grad:
         for node, node_gradient, _ in backpropagate(out.node, weights.astype(out.dtype)):
             effect = abs(node_gradient * node.value.astype(np.float64))
-            rounding += float(np.finfo(node.dtype).eps) * np.sum(effect, where=np.isfinite(effect))
+            effect = np.where(np.isfinite(effect), effect, 0)
+            total = np.linalg.norm(effect) if node is out.node else effect.sum()
+            rounding += float(np.finfo(node.dtype).eps) * total
             if node is leaf.node:
                 gradient = node_gradient
     return gradient, rounding
@@ -134,25 +171,27 @@ def _trial(
 ) -> Outcome:
     """Compare the two slopes along one direction."""
     slope, error = _slopes(function, leaf.numpy(), out, move)
-    usable = np.isfinite(slope) & np.isfinite(error)
+    # Across a kink or a pole, even the estimate of the error cannot be trusted.
+    usable = np.isfinite(slope) & (error <= 0.1 * abs(slope) + SAFETY * _rounding(out))
     blurred = ~usable | (error > SHARPNESS * abs(slope) + _rounding(out))
     slope = np.where(usable, slope, 0)
     error = np.where(usable, error + _rounding(out) + 1e-10 * abs(slope), 1)
-    weights = usable * _direction(rng, out) / error
-    if out.dtype != np.float64 and weights.any():
-        weights = weights / abs(weights).max()  # so that they fit in the smaller float
+    # At most 1: larger weights would drown a term that a rule forgot to multiply by `grad`.
+    weights = usable * _direction(rng, out) * (error.min() / error)
     gradient, rounding = _pull_back(out, leaf, weights)
 
     terms = np.where(move == 0, 0, gradient * move)
     by_backward, by_differences = terms.sum(), np.sum(weights * slope)
-    tolerance = SAFETY * (np.sum(abs(weights) * error) + rounding) + 1e-10 * abs(terms).sum()
+    # The weights have random signs, so the outputs' errors add up as the sides of a right angle.
+    tolerance = SAFETY * (np.linalg.norm(weights * error) + rounding) + 1e-10 * abs(terms).sum()
     size = max(np.linalg.norm(weights * slope), abs(by_backward))
     gap = abs(by_backward - by_differences)
     if gap > tolerance:
-        return Outcome("wrong", float(gap / size))
+        return Outcome("wrong", float(gap / size), ratio=float(by_backward / by_differences))
     still = not blurred.any() and np.all(abs(slope) <= 2 * np.spacing(abs(out.numpy()) * 1.0))
     flat = still and (not terms.any() or _is_noise(gradient, out, leaf, weights))
-    if not (flat or gap <= tolerance < SHARPNESS * size):
+    sharpness = FLOAT16_SHARPNESS if _uses(out, np.float16) else SHARPNESS
+    if not (flat or gap <= tolerance < sharpness * size):
         return Outcome("unchecked")
-    reason = "except at a kink or the edge of the domain" if blurred.any() else ""
+    reason = PARTLY if blurred.any() else ""
     return Outcome("right", 0.0 if flat else float(gap / size), reason)

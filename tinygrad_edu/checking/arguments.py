@@ -1,0 +1,100 @@
+"""What `gradcheck` is given, as a function of float64 tensors that leaves the originals alone."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..containers import for_each, items_of, paths_of
+from ..core import Node, setting, value_of
+from ..nn import Module, Parameter
+from ..random import generator
+from ..tensor import Tensor
+
+
+class FlatFunction:
+    """`f`, with an argument for each array of floats in its inputs, their containers and models."""
+
+    def __init__(self, f: Callable[..., Any], inputs: Sequence[Any]) -> None:
+        if not callable(f):
+            raise TypeError(
+                f"gradcheck takes a function first, not {type(f).__name__}: it must compute the "
+                "result again at other inputs. Write `tg.gradcheck(lambda W: ..., W)`."
+            )
+        self.f = f
+        self.inputs = [list(each) if isinstance(each, Iterator) else each for each in inputs]
+        named = list(_floats_in(f, "")) if isinstance(f, Module) else []
+        for position, given in enumerate(self.inputs):
+            for path, item in zip(paths_of(given), items_of(given), strict=True):
+                named += _floats_in(item, f"input {position}{path}")
+        self.names = [name for name, _ in named]
+        self.leaves = [
+            Tensor(value_of(x), True, getattr(x, "name", None), np.float64) for _, x in named
+        ]
+
+    def __call__(self, *tensors: Tensor) -> Tensor:
+        supply = iter(tensors)
+
+        def replaced(item: Any) -> Any:
+            if isinstance(item, Module):
+                return _with_parameters(item, supply)
+            # Its own Tensor, so that a write in f does not reach the next call.
+            return Tensor.from_node(next(supply).node) if _is_floats(item) else item
+
+        f, arguments = replaced(self.f), [for_each(replaced, given) for given in self.inputs]
+        bits = generator().bit_generator
+        state = bits.state
+        try:
+            return _as_one_tensor(f(*arguments))
+        finally:
+            bits.state = state  # so that dropout draws the same mask on each call
+
+    def record(self) -> Tensor:
+        """The result at the inputs that were given, with its graph."""
+        try:
+            with setting("grad_enabled", True):
+                return self(*self.leaves)
+        except (TypeError, AttributeError) as error:
+            if len(self.inputs) != 1 or not isinstance(only := self.inputs[0], tuple | list):
+                raise
+            raise TypeError(
+                f"f was given one argument, a {type(only).__name__} of {len(only)}, and failed: "
+                f"{error}. If the items are its arguments, write `tg.gradcheck(f, *inputs)`."
+            ) from error
+
+
+def _is_floats(item: Any) -> bool:
+    arraylike = isinstance(item, Tensor | np.ndarray | np.floating | float | list)
+    return arraylike and np.asarray(value_of(item)).dtype.kind == "f"
+
+
+def _floats_in(item: Any, place: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(item, Module):
+        yield from item.named_parameters()
+    elif _is_floats(item):
+        yield getattr(item, "name", None) or place, item
+
+
+def _with_parameters(model: Module, supply: Iterator[Tensor]) -> Module:
+    """A copy of a model with other parameters. Its running statistics are its own, too."""
+    held = [each for module in model.modules() for _, each in module.members()]
+    nodes = {id(each): each.node for each in held if isinstance(each, Tensor)}
+    copies: dict[int, Any] = {key: Tensor.from_node(node) for key, node in nodes.items()}
+    copies |= {id(each): _parameter_at(next(supply).node) for each in model.parameters()}
+    return copy.deepcopy(model, copies)
+
+
+def _parameter_at(node: Node) -> Parameter:
+    parameter = Parameter(0.0)
+    parameter._node = node
+    return parameter
+
+
+def _as_one_tensor(result: Any) -> Tensor:
+    if result is None:
+        raise TypeError("The function to check returned None. Is its `return` missing?")
+    if isinstance(result, tuple | list | dict):
+        result = ops.concatenate(items_of(result), axis=None)
+    return result if isinstance(result, Tensor) else Tensor(result)
