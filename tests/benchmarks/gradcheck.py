@@ -22,9 +22,8 @@ def mutants():
         if outcome in ("missed", "misnamed"):
             print(f"{outcome}: {mutant.op.name} ({mutant.operand}) in program {seed}")
             print(mutant.source.partition("\n")[2], flush=True)
-    print(
-        f"{len(rules)} rules, {len(seen)} mutants, {len(changing)} change a gradient: {dict(counts)}"
-    )
+    print(f"{len(rules)} rules, {len(seen)} mutants, {len(changing)} change a gradient")
+    print(dict(counts))
 
 
 def programs():

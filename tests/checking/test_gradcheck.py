@@ -168,6 +168,12 @@ def test_a_step_far_too_long_for_a_steep_op_raises_no_false_alarm():
     assert tg.gradcheck(steep, np.array([0.0, 1e-9])).passed
 
 
+@pytest.mark.parametrize("f", [lambda x: tg.sin(1e6 * x), lambda x: x % 0.001])
+@pytest.mark.parametrize("size", [3, 100, 10_000])
+def test_a_step_across_many_periods_raises_no_false_alarm(f, size):
+    assert tg.gradcheck(f, np.random.default_rng(0).normal(size=size)).passed
+
+
 def test_a_function_that_uses_a_global_for_its_argument_fails():
     W = Tensor([1.0, 2.0], requires_grad=True)
     with pytest.raises(tg.GradientError, match="use a global") as caught:

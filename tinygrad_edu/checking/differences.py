@@ -173,6 +173,8 @@ def _trial(
     slope, error = _slopes(function, leaf.numpy(), out, move)
     # Across a kink or a pole, even the estimate of the error cannot be trusted.
     usable = np.isfinite(slope) & (error <= 0.1 * abs(slope) + SAFETY * _rounding(out))
+    # A step that spans many periods of a wave blurs most outputs. The rest look smooth by chance.
+    by_chance = 2 * usable.sum() < np.isfinite(slope).sum()
     blurred = ~usable | (error > SHARPNESS * abs(slope) + _rounding(out))
     slope = np.where(usable, slope, 0)
     error = np.where(usable, error + _rounding(out) + 1e-10 * abs(slope), 1)
@@ -186,7 +188,7 @@ def _trial(
     tolerance = SAFETY * (np.linalg.norm(weights * error) + rounding) + 1e-10 * abs(terms).sum()
     size = max(np.linalg.norm(weights * slope), abs(by_backward))
     gap = abs(by_backward - by_differences)
-    if gap > tolerance:
+    if gap > tolerance and not by_chance:
         return Outcome("wrong", float(gap / size), ratio=float(by_backward / by_differences))
     still = not blurred.any() and np.all(abs(slope) <= 2 * np.spacing(abs(out.numpy()) * 1.0))
     flat = still and (not terms.any() or _is_noise(gradient, out, leaf, weights))
