@@ -56,15 +56,11 @@ class Network:
                     parameter -= self.rate * parameter.grad
             yield J.item()
 
-    def differences(self, parameters: Parameters, X: Tensor, Y: Tensor) -> dict[str, float]:
-        """For each parameter, the largest gap between `backward()` and the hand formula."""
-        self.backward(parameters, X, Y)
+    def check(self, parameters: Parameters, X: Tensor, Y: Tensor) -> tg.Report:
+        """Check the formulas derived by hand against the graph of the forward pass."""
         values = {name: parameter.numpy() for name, parameter in parameters.items()}
         _, gradients = self.by_hand(X.numpy(), Y.numpy(), **values)
-        return {
-            name: float(np.abs(np.asarray(parameter.grad) - gradients[name]).max())
-            for name, parameter in parameters.items()
-        }
+        return tg.check_backward(self.backward(parameters, X, Y), gradients)
 
 
 def as_parameters(arrays: Arrays) -> Parameters:

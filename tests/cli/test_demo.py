@@ -22,7 +22,7 @@ def test_the_demo_trains_checks_and_draws_both_networks(tmp_path):
     flower, digits = map(float, re.findall(r"accuracy (\S+)%", result.stdout))
     assert flower == pytest.approx(90.5, abs=1)
     assert digits > 78
-    assert re.findall(r"d([Wb]\d) +\(.* ok", result.stdout) == ["W1", "b1", "W2", "b2"] * 2
+    assert result.stdout.count("against backward():\n    All 4 gradients are right.") == 2
     assert "/10000" in result.stderr  # the progress bar
     out = tmp_path / "demo-output"
     assert "W1" in (out / "graph.svg").read_text(encoding="utf-8")
@@ -49,7 +49,7 @@ def test_the_demo_fails_when_backward_and_a_formula_disagree(tmp_path, monkeypat
 
     monkeypatch.setattr(demo, "FLOWER", replace(course.FLOWER, by_hand=by_hand, steps=1))
     assert main(["demo", "--out", str(tmp_path)]) == 1
-    assert "dW2 differs from its hand formula" in capsys.readouterr().err
+    assert "W2 is wrong: it is off by a constant factor (it is 1.001" in capsys.readouterr().err
 
 
 def test_a_file_given_as_the_folder_is_refused_and_kept(tmp_path, capsys):

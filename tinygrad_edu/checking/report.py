@@ -4,7 +4,8 @@ import html
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
-Status: TypeAlias = Literal["right", "wrong", "unchecked"]
+Status: TypeAlias = Literal["right", "wrong", "follows", "unchecked"]
+"""A gradient that "follows" is wrong only because an earlier one was."""
 
 
 @dataclass(frozen=True)

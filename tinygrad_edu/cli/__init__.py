@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser.parse_args(arguments))
     try:
         options.pop("run")(**options)
-    except (OSError, tg.GradientError, ArithmeticError) as error:
+    except (OSError, tg.GradientError) as error:
         print(f"tinygrad-edu: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

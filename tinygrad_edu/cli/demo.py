@@ -13,8 +13,6 @@ from tinygrad_edu.course import DIGITS, FLOWER, Array, Network, Parameters
 from tinygrad_edu.extras import MissingExtraError, require
 from tinygrad_edu.viz import plots
 
-TOLERANCE = 1e-12  # Both sides are exact up to float64's rounding.
-
 
 def run(out: Path) -> None:
     """Train and check the networks, and write their pictures into the folder `out`."""
@@ -95,12 +93,8 @@ def _train(
 
 
 def _check(network: Network, parameters: Parameters, X: Tensor, Y: Tensor) -> None:
-    print("\n  backward() against the formulas derived by hand:")
-    print("    gradient  shape      largest difference")
-    for name, difference in network.differences(parameters, X, Y).items():
-        if not difference <= TOLERANCE:
-            raise ArithmeticError(f"d{name} differs from its hand formula by {difference:.1e}.")
-        print(f"    d{name:<8} {parameters[name].shape!s:<10} {difference:.1e}  ok")
+    print("\n  the formulas derived by hand against backward():")
+    print(indent(str(network.check(parameters, X, Y)), "    "))
 
     def cost(W1: Tensor, b1: Tensor, W2: Tensor, b2: Tensor) -> Tensor:
         return network.cost(network.forward(X, W1, b1, W2, b2), Y)

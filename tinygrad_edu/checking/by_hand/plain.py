@@ -1,0 +1,189 @@
+"""`check_numpy`: the check of a backward pass, for a program that knows nothing of Tensors."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...core import Array, setting, value_of
+from ...naming import find_names
+from ...tensor import Tensor
+from ..differences import compare
+from ..report import Report
+from .estimating import estimate
+from .recorded import Claim, as_gradient, check_claims, claim_for
+from .trees import Path, leaves, matching, name_of, replaced
+from .wording import FormulaVerdict, row, write_report
+
+
+@np.errstate(all="ignore")
+def check_numpy(
+    cost: Callable[..., Any],
+    gradients: Any,
+    parameters: Any,
+    *data: Any,
+    reveal: bool = True,
+    raises: bool = True,
+) -> Report:
+    """Check the `gradients` of `cost(parameters, *data)`, all written in plain NumPy.
+
+    `parameters` is a dict or a list of arrays, or an object that holds them, and is not changed.
+    `gradients` has the same keys, with or without a `d`. It may also hold those of the cost's
+    variables, such as `dZ1`. With `reveal=False` the report keeps the right formula back.
+
+    >>> def cost(p, X):
+    ...     return np.mean(np.tanh(p["w"] @ X))
+    >>> p, X = {"w": np.array([0.5, -1.0])}, np.array([[1.0, 0, 2], [3, 1, 1]])
+    >>> tg.check_numpy(cost, {"dw": X @ (1 - np.tanh(p["w"] @ X) ** 2) / 3}, p, X)
+    The gradient is right.
+      w  right
+    """
+    if not callable(cost):
+        raise TypeError(
+            "check_numpy takes the function that computes the cost, and not its result: "
+            "check_numpy(cost, gradients, parameters, X, Y) calls cost(parameters, X, Y)."
+        )
+    program = _Program(cost, gradients, parameters, data)
+    first, second = program.number({}), program.number({})
+    if first != second and not (np.isnan(first) and np.isnan(second)):
+        raise ValueError(
+            f"The cost differs between two calls, {first} and then {second}, so it has no one "
+            "gradient. Fix the seed inside it, or pass it the dropout mask that backward used."
+        )
+    try:
+        root, tensors = program.record()
+    except Exception as error:  # it ran on arrays, so this is something that Tensors cannot do
+        return program.by_differences(str(error).partition(". ")[0], reveal).conclude(raises)
+    names = find_names(root.node)
+    claims = [
+        Claim(name, tensors[path].node, gradient)
+        if path in tensors
+        else claim_for(name, gradient, root.node, names)
+        for path, (name, gradient) in program.claims.items()
+    ]
+    report = check_claims(root.node, names, claims, reveal)
+    if program.leaks(report):
+        report = program.by_differences("a part of it leaves the graph", reveal)
+    return report.conclude(raises)
+
+
+class _Program:
+    """The learner's cost, as a function of the arrays that are its parameters."""
+
+    def __init__(
+        self, cost: Callable[..., Any], gradients: Any, parameters: Any, data: tuple[Any, ...]
+    ) -> None:
+        self.cost, self.parameters, self.data = cost, parameters, data
+        kinds = (np.ndarray, np.number, Tensor, int, float)
+        held = {leaf.path: leaf for leaf in leaves(parameters) if isinstance(leaf.value, kinds)}
+        if not held:
+            raise TypeError("The parameters must be arrays, in a dict, a list or an object.")
+        if isinstance(parameters, Mapping) and isinstance(gradients, list | tuple):
+            if len(gradients) != len(parameters):
+                raise ValueError(f"{len(parameters)} parameters have {len(gradients)} gradients.")
+            gradients = dict(zip(parameters, gradients, strict=True))
+
+        self.claims: dict[Path, tuple[str, Any]] = {}
+        for path, value, _ in leaves(gradients):
+            found = matching(path, list(held))
+            if found is not None and held[found].in_object and self._is_cache(found):
+                found = None
+            if found in self.claims:
+                raise ValueError(f"Two keys both give the gradient of {name_of(found)}. Keep one.")
+            if found is None:
+                self.claims[None, *path] = name_of(path), value
+            else:
+                self.claims[found] = name_of(found), as_gradient(value, name_of(found))
+        self.arrays: dict[Path, Array] = {}
+        for path, value, in_object in held.values():
+            array = np.asarray(value_of(value))
+            is_parameter = array.ndim and array.dtype.kind == "f" and not in_object
+            if is_parameter or path in self.claims:
+                self.arrays[path] = array if array.dtype.kind == "f" else array.astype(float)
+                self.claims.setdefault(path, (name_of(path), None))
+
+    def _is_cache(self, path: Path) -> bool:
+        """Whether the cost overwrites this attribute, as a forward pass does with `self.Z1`."""
+        before = next(leaf.value for leaf in leaves(self.parameters) if leaf.path == path)
+        return self._after.get(path) is not before
+
+    @cached_property
+    def _after(self) -> dict[Path, Any]:
+        parameters = replaced(self.parameters, {})
+        self.cost(parameters, *self._data())
+        return {leaf.path: leaf.value for leaf in leaves(parameters)}
+
+    def _data(self) -> list[Any]:
+        """Copies, since a cost may write to what it is given: `X -= mean`."""
+        return [each.copy("K") if isinstance(each, np.ndarray) else each for each in self.data]
+
+    def number(self, changed: Mapping[Path, Array]) -> float:
+        """The cost on plain arrays."""
+        arrays = {path: np.array(x) for path, x in {**self.arrays, **changed}.items()}
+        result = value_of(self.cost(replaced(self.parameters, arrays), *self._data()))
+        if not isinstance(result, np.ndarray | np.number | int | float) or np.size(result) != 1:
+            what = getattr(result, "shape", type(result).__name__)
+            raise TypeError(f"The cost must return one number and nothing else, not {what}.")
+        return float(np.asarray(result).item())
+
+    def _names_of_data(self) -> list[str]:
+        arguments = inspect.signature(self.cost).parameters.values()
+        return [each.name for each in arguments if each.kind is each.POSITIONAL_OR_KEYWORD][1:]
+
+    def _on_tensors(self, tensors: Mapping[Path, Any]) -> Any:
+        # As Tensors, the data can take a parameter in `X.dot(W)`.
+        names = dict(enumerate(self._names_of_data()))
+        data = [
+            Tensor(x, name=names.get(i)) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x
+            for i, x in enumerate(self.data)
+        ]
+        return self.cost(replaced(self.parameters, tensors), *data)
+
+    @setting("grad_enabled", True)
+    def record(self) -> tuple[Tensor, dict[Path, Tensor]]:
+        """The cost on Tensors, and those that stand for the parameters."""
+        tensors = {path: Tensor(x, True, name_of(path)) for path, x in self.arrays.items()}
+        root = self._on_tensors(tensors)
+        if not isinstance(root, Tensor) or not root.requires_grad:
+            raise TypeError("its result is not computed from the parameters by our ops")
+        return root, tensors
+
+    def leaks(self, report: Report) -> bool:
+        """Whether we may have blamed right work, because `.item()` hid a term from the graph."""
+        doubted = {
+            verdict.name
+            for verdict in report.verdicts
+            if isinstance(verdict, FormulaVerdict)
+            and verdict.status == "wrong"
+            and verdict.slip in (None, "unused-parameter", "wrong-l2", "factor")
+        }
+        path = next((path for path in self.arrays if name_of(path) in doubted), None)
+        if path is None:
+            return False
+        others = {each: Tensor(x, dtype=np.float64) for each, x in self.arrays.items()}
+        outcome = compare(
+            lambda x: self._on_tensors(others | {path: x}),
+            self.arrays[path].astype(np.float64),
+            np.random.default_rng(0),
+        )
+        return outcome.status == "wrong" and bool(np.isfinite(outcome.error))
+
+    def _number_at(self, path: Path, x: Array) -> float:
+        wide = {each: array.astype(np.float64) for each, array in self.arrays.items()}
+        return self.number(wide | {path: x})
+
+    def by_differences(self, reason: str, reveal: bool) -> Report:
+        """The report without a graph."""
+        sizes = {size for each in self.data for size in getattr(each, "shape", ())}
+        sizes = sizes - {size for x in self.arrays.values() for size in x.shape} or sizes
+        verdicts = [
+            estimate(name, partial(self._number_at, path), self.arrays[path], given, sizes, reveal)
+            if path in self.arrays
+            else row(name, "unchecked", "it is not the gradient of a parameter")
+            for path, (name, given) in self.claims.items()
+        ]
+        culprit = next((each.name for each in verdicts if each.status == "wrong"), None)
+        note = f"Checked by central differences, because the cost cannot be recorded: {reason}."
+        return write_report(verdicts, culprit, [note])

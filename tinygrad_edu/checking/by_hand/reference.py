@@ -1,0 +1,224 @@
+"""What each gradient of a graph may be: its value, give or take rounding and the side of a kink.
+
+The tolerance is measured, not set. We run both passes again with an error of one rounding added to
+every result, and see how far each gradient moves.
+"""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ...core import Array, Node, topological_order
+from ...core.backward import unbroadcast
+from .activations import made_by, widen
+
+Values: TypeAlias = Mapping[Node, Array]
+Edits: TypeAlias = Mapping[tuple[Node, int], Callable[[Array], Array]]
+"""Rules to use in place of the true ones, by node and operand. Each maps a gradient to a share."""
+
+TRIALS = 3
+SAFETY = 32  # how many times the largest error in the trials a gradient may be off
+GUARD = 1e-5  # a constant up to this size, as in `log(A + 1e-8)`, is only there to avoid log(0)
+SMALLEST, LARGEST = 1e-25, 1 - 2.0**-53  # a probability between these can be divided by
+KINKED = ("relu", "leaky_relu", "abs", "maximum", "minimum", "clip", "max", "min", "max_pool2d")
+LAYERS_APART = 8  # the most kinked ops whose sides are also tried one op at a time
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The right values of one gradient."""
+
+    value: Array  # as on paper, where no probability is 0 or 1
+    recorded: Array  # by the chain rule, on the numbers that the forward pass really had
+    below: Array  # how much less it may be
+    above: Array
+
+    def accepts(self, given: Array) -> bool:
+        return self.is_near(given, self.value) or self.is_near(given, self.recorded)
+
+    def is_near(self, given: Array, centre: Array) -> bool:
+        if given.shape != centre.shape:
+            return False
+        gap = given - centre
+        return bool(np.all((gap >= -self.below) & (gap <= self.above)))
+
+
+class Reference:
+    """The backward pass of a tidied graph, to run with other values or other rules."""
+
+    def __init__(self, root: Node, precision: np.finfo[np.floating]) -> None:
+        self.root, self.order = root, topological_order(root)
+        self.eps, self.tiny = float(precision.eps), float(precision.tiny)
+        self.users: dict[Node, list[Node]] = {node: [] for node in self.order}
+        for node in self.order:
+            for operand in dict.fromkeys(node.inputs):
+                self.users[operand].append(node)
+        self.guards = {node for node in self.order if self._is_guard(node)}
+        self.kinked = [n for n in self.order if made_by(n, *KINKED) and n not in self.guards]
+        self.values = self._forward(lambda value: value)
+        # A long sum loses more than one rounding.
+        longest = max(max(node.shape, default=1) for node in self.order)
+        self.sum_eps = self.eps * (1 + math.sqrt(longest) / 4)
+
+    def share(self, node: Node, position: int, gradient: Array, values: Values) -> Array:
+        """What the true rule passes to an operand, before broadcasting is undone."""
+        assert node.op is not None
+        arguments = [values[each] for each in (node, *node.inputs)]
+        return node.op.rule(position)(gradient, *arguments, **node.options)
+
+    def backward(
+        self,
+        wanted: Collection[Node],
+        fixed: Values,
+        edits: Edits | None = None,
+        values: Values | None = None,
+        blur: Callable[[Array], Array] = np.asarray,
+    ) -> dict[Node, Array]:
+        """The gradient that arrives at each wanted node. A `fixed` node passes on its own."""
+        needed = set(wanted)
+        for node in self.order:
+            if node not in fixed and not needed.isdisjoint(node.inputs):
+                needed.add(node)
+        arrived = {node: fixed[node] for node in fixed if node not in needed}
+        arrived.setdefault(self.root, np.ones(self.root.shape))
+        found = {}
+        for node in filter(arrived.__contains__, reversed(self.order)):
+            gradient = np.asarray(arrived.pop(node))
+            if node in wanted:
+                found[node] = gradient
+            gradient = fixed.get(node, gradient)
+            if gradient.shape != node.shape and not needed.isdisjoint(node.inputs):
+                raise ValueError("An edited rule gave a gradient of another shape.")
+            for position, operand in enumerate(node.inputs):
+                if not operand.requires_grad or operand not in needed:
+                    continue
+                if edits and (node, position) in edits:
+                    share = edits[node, position](gradient)
+                else:
+                    share = self.share(node, position, blur(gradient), values or self.values)
+                    share = unbroadcast(np.asarray(share), operand.shape)
+                arrived[operand] = arrived[operand] + share if operand in arrived else share
+        return found
+
+    def expect(self, wanted: Collection[Node], fixed: Values) -> dict[Node, Expected]:
+        """The right gradients of the wanted nodes, given those that are `fixed`."""
+        exact = self.backward(wanted, fixed)
+        recorded = self.backward(wanted, fixed, values={node: node.value for node in self.order})
+        rng = np.random.default_rng(0)
+
+        def blur(eps: float) -> Callable[[Array], Array]:
+            def blurred(x: Array) -> Array:
+                draw = rng.uniform(-1, 1, np.shape(x))
+                return np.asarray(x * (1 + eps * (draw + np.sign(draw))))  # 1 to 2 roundings
+
+            return blurred
+
+        # Kinks keep their sides while we measure rounding, and then each side is tried alone.
+        steady = self._sides(self.kinked, 0)
+        trials = [
+            self.backward(wanted, fixed, steady, self._forward(blur(self.eps)), blur(self.sum_eps))
+            for _ in range(TRIALS)
+        ]
+        touched = [node for node in self.kinked if self._is_at_kink(node)]
+        groups = [touched] if touched else []
+        groups += [[node] for node in touched] if 1 < len(touched) <= LAYERS_APART else []
+        sides = [
+            self.backward(wanted, fixed, self._sides(group, side))
+            for group in groups
+            for side in (-1, 1)
+        ]
+        expected = {}
+        for node, value in exact.items():
+            below = above = self._tolerance(value, [trial[node] for trial in trials])
+            for side in sides:
+                below = below + np.fmax(value - side[node], 0)
+                above = above + np.fmax(side[node] - value, 0)
+            expected[node] = Expected(value, recorded[node], below, above)
+        return expected
+
+    def saturated(self) -> list[Node]:
+        """The sigmoids and softmaxes whose results have rounded to 0 or 1."""
+        outputs = [node for node in self.order if made_by(node, "sigmoid", "softmax")]
+        return [node for node in outputs if np.any((node.value < SMALLEST) | (node.value == 1))]
+
+    def _tolerance(self, value: Array, trials: list[Array]) -> Array:
+        if value.size == 0:
+            return value
+        size = np.nan_to_num(abs(value), posinf=0)
+        noise = np.nan_to_num(np.max([abs(trial - value) for trial in trials], axis=0), posinf=0)
+        # In a few trials one element's errors can cancel, so each also gets a typical one's.
+        noise = noise + np.quantile(noise, 0.75) + self.sum_eps * size
+        return SAFETY * (noise + self.tiny) + self.eps * size.max()
+
+    def _forward(self, blur: Callable[[Array], Array]) -> dict[Node, Array]:
+        """The forward pass as on paper, with no guard and no probability of exactly 0 or 1."""
+        values: dict[Node, Array] = {}
+        for node in self.order:
+            value = node.value
+            if node in self.guards:
+                value = next(values[each] for each in node.inputs if each.requires_grad)
+            elif node.op is not None:
+                value = blur(self._run(node, [values[each] for each in node.inputs]))
+            if made_by(node, "matmul", "linear", "conv2d") and value.size:
+                # Where its terms cancel, a product is rounded as if it were of the usual size.
+                usual = np.full(node.shape, np.sqrt(np.mean(value**2)))
+                value = np.asarray(value + np.nan_to_num(blur(usual) - usual))
+            if made_by(node, "sigmoid", "softmax"):
+                value = np.asarray(np.clip(np.minimum(value, 2 - value), SMALLEST, LARGEST))
+            values[node] = value
+        return values
+
+    def _run(self, node: Node, operands: list[Array]) -> Array:
+        if node.op is None or not node.op.builtin:  # a user's op may be random, or slow
+            return node.value
+        try:
+            return widen(np.asarray(node.op.forward(*operands, **node.options)))
+        except ValueError:  # rounding took an operand over the edge of the op's domain
+            return node.value
+
+    def _is_guard(self, node: Node) -> bool:
+        """Whether this is `p + 1e-8` or `clip(p, 1e-8, 1 - 1e-8)`, on its way to a logarithm."""
+        if not made_by(node, "add", "clip", "maximum"):
+            return False
+        p, *others = sorted(node.inputs, key=lambda each: not each.requires_grad)
+        if any(each.requires_grad or each.shape for each in others):
+            return False
+        low, high = [*(each.value for each in others), 1][:2]
+        takers = ("log", "subtract", "getitem", "binary_cross_entropy")
+        return bool(
+            0 < low <= GUARD
+            and high >= 1 - GUARD
+            and all(made_by(user, *takers) for user in self.users[node])
+            and np.all((p.value >= 0) & (p.value <= 1))
+        )
+
+    def _nudged(self, node: Node, side: int) -> dict[Node, Array]:
+        """A kinked op's operands and result, a rounding error to the left or to the right."""
+        values = {each: self.values[each] for each in (node, *node.inputs)}
+        moved = next(each for each in node.inputs if each.requires_grad)
+        x = values[moved]
+        if side and x.size:
+            step = max(16 * self.eps, 1e-10) * (np.sqrt(np.mean(x**2)) or 1.0)
+            ramp = np.linspace(1, 2, x.size).reshape(x.shape)  # which also breaks ties within x
+            values[moved] = np.asarray(x + side * step * ramp)
+            values[node] = self._run(node, [values[each] for each in node.inputs])
+        return values
+
+    def _sides(self, nodes: list[Node], side: int) -> Edits:
+        def rule(node: Node, position: int) -> Callable[[Array], Array]:
+            values, shape = self._nudged(node, side), node.inputs[position].shape
+            return lambda grad: unbroadcast(self.share(node, position, grad, values), shape)
+
+        return {
+            (node, position): rule(node, position)
+            for node in nodes
+            for position, operand in enumerate(node.inputs)
+            if operand.requires_grad
+        }
+
+    def _is_at_kink(self, node: Node) -> bool:
+        left, right, ones = self._sides([node], -1), self._sides([node], 1), np.ones(node.shape)
+        return any(not np.array_equal(left[edge](ones), right[edge](ones)) for edge in left)
