@@ -58,7 +58,7 @@ BAD_IMAGES = {
     "holds a 1-dimensional array.* swapped": idx(LABELS),
     r"holds images of shape \(14, 28\)": idx(IMAGES[:3, :14]),
     "holds 5 images, but .* holds 3 labels": idx(IMAGES),
-    "declares .* over the limit of 1 GiB": header(2**31, 28, 28),
+    "holds about .* over the limit of 2 GiB": header(2**31, 28, 28),
 }
 
 
@@ -73,7 +73,7 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, cause):
 def test_a_label_that_is_no_digit_is_refused(tmp_path):
     write_mnist(tmp_path)
     (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(header(2) + bytes([3, 10]))
-    with pytest.raises(ValueError, match="the label 10, which is not a digit"):
+    with pytest.raises(ValueError, match="ubyte, row 2: the label 10 is not a digit"):
         data.mnist(tmp_path)
 
 

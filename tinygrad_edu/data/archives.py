@@ -1,0 +1,58 @@
+"""A reader for NumPy archives laid out as Keras's mnist.npz."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tinygrad_edu.data.digits import PIXELS, SIDE, Digits, as_labels, as_pixels, full_ink
+from tinygrad_edu.data.files import Stream, check_rows, check_size
+
+NAMES = ("x_train", "y_train", "x_test", "y_test")
+SHAPES = ((SIDE, SIDE), (PIXELS,), (SIDE, SIDE, 1), (1, SIDE, SIDE))
+
+
+def read_archive(stream: Stream, path: Path) -> list[Digits]:
+    """The training set and the test set, or the one that is there."""
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (zipfile.BadZipFile, NotImplementedError) as error:
+        raise ValueError(f"{path} is a cut-off or damaged archive: {error}.") from None
+    check_size(path, sum(member.file_size for member in archive.infolist()))
+    members = {name.lower().removesuffix(".npy"): name for name in archive.namelist()}
+    arrays = {name: _load(archive, members[name], path) for name in NAMES if name in members}
+    parts = [part for part in ("train", "test") if f"x_{part}" in arrays]
+    if not parts:
+        raise ValueError(
+            f"{path} holds {archive.namelist()[:5]}, not the arrays {', '.join(NAMES)}. "
+            "If it is a zip of other files, unpack it first."
+        )
+    return [_digits(arrays[f"x_{part}"], arrays.get(f"y_{part}"), path, part) for part in parts]
+
+
+def _load(archive: zipfile.ZipFile, name: str, path: Path) -> NDArray[Any]:
+    try:
+        with archive.open(name) as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+    except Exception as error:  # zipfile, zlib and NumPy's header parser each have several kinds.
+        raise ValueError(f"{path}: {name} cannot be read: {error}.") from None
+    if array.dtype.kind not in "buif":
+        raise ValueError(f"{path}: {name} holds values of type {array.dtype}, not numbers.")
+    return array
+
+
+def _digits(x: NDArray[Any], y: NDArray[Any] | None, path: Path, part: str) -> Digits:
+    if x.shape[1:] not in SHAPES or len(x) == 0:
+        raise ValueError(f"{path}: x_{part} has the shape {x.shape}, not (n, 28, 28) or (n, 784).")
+    check_rows(path, len(x))
+    x = x.reshape(-1, SIDE, SIDE)
+    top = full_ink(x)
+    if x.dtype != np.uint8 or top == 1:
+        x = as_pixels(x, top, lambda row, *_: f"{path}, x_{part}, row {row + 1}")
+    if y is None:
+        return Digits(x, None)
+    if y.shape not in ((len(x),), (len(x), 1)):
+        raise ValueError(f"{path}: y_{part} has the shape {y.shape}, not ({len(x)},).")
+    return Digits(x, as_labels(y.ravel(), lambda row: f"{path}, y_{part}, row {row + 1}"))

@@ -1,0 +1,81 @@
+"""A reader for folders of image files, with a subfolder for each class or with no labels."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tinygrad_edu.data.digits import CLASSES, Digits
+from tinygrad_edu.data.files import check_rows, unpacked
+from tinygrad_edu.data.images import read_image
+
+# What systems and authors leave beside pictures. Any other file must be a picture.
+CLUTTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|(readme|licen[cs]e).*|.*\.(txt|md)")
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, by name, with 2 before 10 and in any letter case."""
+
+    def order(path: Path) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.lower()), path.name
+
+    return sorted((p for p in folder.iterdir() if not CLUTTER.fullmatch(p.name.lower())), key=order)
+
+
+def read_folder(folder: Path, training: Digits | None = None) -> Digits:
+    """The folder's images. A test set takes its classes from the `training` set."""
+    inside = entries(folder)
+    subfolders = [path for path in inside if path.is_dir()]
+    if not subfolders:
+        return Digits(_read_images(inside, folder), None)
+    if loose := [path for path in inside if not path.is_dir()]:
+        raise ValueError(
+            f"{loose[0]} has no class: it lies beside the subfolders. "
+            "Move it into one, or give the path of one file."
+        )
+    classes = training.classes if training else _class_names(subfolders)
+    files = {subfolder: entries(subfolder) for subfolder in subfolders}
+    labels = [_label(subfolder, classes) for subfolder in subfolders]
+    counts = [len(paths) for paths in files.values()]
+    images = _read_images([path for paths in files.values() for path in paths], folder)
+    return Digits(images, np.repeat(np.array(labels, np.int64), counts), classes)
+
+
+def _digit(subfolder: Path) -> int | None:
+    return int(subfolder.name) if re.fullmatch("0*[0-9]", subfolder.name) else None
+
+
+def _class_names(subfolders: list[Path]) -> tuple[str, ...] | None:
+    if all(_digit(subfolder) is not None for subfolder in subfolders):
+        return None
+    if len(subfolders) > CLASSES:
+        raise ValueError(
+            f"{subfolders[0].parent} has {len(subfolders)} subfolders, "
+            f"which is over the limit of {CLASSES} classes."
+        )
+    return tuple(subfolder.name for subfolder in subfolders)
+
+
+def _label(subfolder: Path, classes: tuple[str, ...] | None) -> int:
+    if classes and subfolder.name in classes:
+        return classes.index(subfolder.name)
+    if not classes and (digit := _digit(subfolder)) is not None:
+        return digit
+    known = ", ".join(classes) if classes else "0 to 9"
+    raise ValueError(f"{subfolder} is not one of the training set's classes: {known}.")
+
+
+def _read_images(paths: list[Path], folder: Path) -> NDArray[np.uint8]:
+    if not paths:
+        raise ValueError(f"The folder {folder} holds no images.")
+    check_rows(folder, len(paths))
+    images = []
+    for path in paths:
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder inside a class. Did you mean {path.parent}?")
+        if ".csv" in path.suffixes or path.suffix == ".npz":
+            raise ValueError(f"{path} is not an image. To read it, give its own path.")
+        with unpacked(path) as stream:
+            images.append(read_image(stream, path))
+    return np.stack(images)

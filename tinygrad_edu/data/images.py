@@ -1,0 +1,68 @@
+"""A reader for image files: from any of Pillow's modes to an upright grey picture."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tinygrad_edu.data.digits import SIDE
+from tinygrad_edu.data.files import Stream
+from tinygrad_edu.data.photos import prepare
+from tinygrad_edu.extras import require
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+MAX_PIXELS = 120_000_000
+WORKING_SIDE = 800  # Larger pictures are shrunk to this before the digit is looked for.
+
+
+def read_image(stream: Stream, path: Path) -> NDArray[np.uint8]:
+    """The picture as a (28, 28) digit. One that is already such a digit stays as it is."""
+    pillow = require("PIL.Image", extra="demo")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pillow.DecompressionBombWarning)
+            image = pillow.open(stream, formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise pillow.DecompressionBombError
+        image.draft("L", (WORKING_SIDE, WORKING_SIDE))  # A JPEG can be decoded small.
+        require("PIL.ImageOps", extra="demo").exif_transpose(image, in_place=True)
+        grey = _grey(image)
+    except pillow.DecompressionBombError:
+        raise ValueError(f"{path} is over the limit of {MAX_PIXELS:,} pixels.") from None
+    except pillow.UnidentifiedImageError:
+        raise ValueError(
+            f"{path} is damaged, or is not an image of these kinds: {', '.join(FORMATS)}."
+        ) from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise ValueError(f"{path} is a cut-off or damaged image: {error}.") from None
+
+    corners = np.median(grey[[0, 0, -1, -1], [0, -1, 0, -1]])
+    if grey.shape == (SIDE, SIDE) and corners <= min(grey.mean(), 127):
+        return grey
+    digit = prepare(grey)
+    if digit is None:
+        raise ValueError(f"{path} shows no digit: nothing stands out from the background.")
+    return digit
+
+
+def _grey(image: "Image") -> NDArray[np.uint8]:
+    pillow = require("PIL.Image", extra="demo")
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255, not scale them.
+        values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+        top = next((top for top in (1, 255, 65535) if values.max() <= top), values.max())
+        image = pillow.fromarray(np.rint(values * (255 / top)).astype(np.uint8))
+    image = image.convert("LA" if image.has_transparency_data else "L")
+    image.thumbnail((WORKING_SIDE, WORKING_SIDE))
+    if image.mode == "L":
+        return np.array(image)
+    grey, opacity = np.moveaxis(np.asarray(image, np.float32), -1, 0)
+    opacity = opacity / 255
+    # What is clear becomes white paper, or black if all that was drawn is light.
+    paper = 0 if grey[opacity > 0.5].min(initial=255) > 160 else 255
+    flat: NDArray[np.uint8] = np.rint(grey * opacity + paper * (1 - opacity)).astype(np.uint8)
+    return flat

@@ -1,0 +1,94 @@
+"""Reading digits from whatever a path holds. A file's content tells its kind, not its name."""
+
+import re
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+from tinygrad_edu.data.archives import read_archive
+from tinygrad_edu.data.digits import Digits
+from tinygrad_edu.data.files import unpacked
+from tinygrad_edu.data.folders import entries, read_folder
+from tinygrad_edu.data.idx import find_idx, read_idx_images, read_idx_set
+from tinygrad_edu.data.images import read_image
+from tinygrad_edu.data.tables import read_table
+
+IMAGE = re.compile(
+    rb"\x89PNG|\xff\xd8|BM....\0\0|GIF8|II\*\0|MM\0\*|RIFF|P[1-6]\s+[#\d]|....ftyp", re.DOTALL
+)
+WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|error)", re.IGNORECASE)
+
+
+def read(path: str | PathLike[str]) -> Digits:
+    r"""The digits in an IDX, CSV, .npz or image file, or in a folder of them.
+
+    Where the path holds both a training and a test set, this is the training set. A bad file
+    raises a ValueError or an OSError that names it, the row and the cause.
+
+    >>> path = getfixture("tmp_path") / "seven.csv"
+    >>> _ = path.write_text("7" + ",0" * 400 + ",255" + ",0" * 383 + "\n")
+    >>> digits = read(path)
+    >>> digits.images.shape, digits.labels
+    ((1, 28, 28), array([7]))
+    """
+    return next(_sets(Path(path).expanduser()))
+
+
+def read_split(path: str | PathLike[str]) -> tuple[Digits, Digits | None]:
+    """`(train, test)` from anything that `read` takes. `test` is None where there is one set.
+
+    Both sets are in a folder of MNIST's four files, in Keras's mnist.npz, and in a folder with
+    the subfolders `train` and `test`.
+
+    >>> path = getfixture("tmp_path") / "mnist.npz"
+    >>> np.savez(path, x_train=np.zeros((3, 28, 28)), x_test=np.zeros((2, 28, 28)))
+    >>> [len(digits.images) for digits in read_split(path)]
+    [3, 2]
+    """
+    sets = _sets(Path(path).expanduser())
+    return next(sets), next(sets, None)
+
+
+def _sets(path: Path) -> Iterator[Digits]:
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist.")
+    if path.is_dir():
+        yield from _folder_sets(path)
+    elif path.is_file():
+        yield from _file_sets(path)
+    else:
+        raise ValueError(f"{path} is not a file or a folder. Save the data to a file first.")
+
+
+def _file_sets(path: Path) -> list[Digits]:
+    with unpacked(path) as stream:
+        start = stream.peek(64)[:64]
+        if WEB_PAGE.match(start):
+            raise ValueError(
+                f"{path} is a web page, not data: row 1 starts with {start[:40]!r}. "
+                "The download may have failed, or needed you to sign in."
+            )
+        if start.startswith(b"PK\x03\x04"):
+            return read_archive(stream, path)
+        if IMAGE.match(start):
+            return [Digits(read_image(stream, path)[None], None)]
+        if start.startswith(b"\0\0\x08\x01"):
+            raise ValueError(f"{path} holds only labels. Give the file of images beside it.")
+        if start.startswith(b"\0\0"):
+            return [read_idx_images(path)]
+        return [read_table(stream, path)]
+
+
+def _folder_sets(folder: Path, training: Digits | None = None) -> Iterator[Digits]:
+    prefixes = [p for p in ("train", "t10k") if find_idx(folder, f"{p}-images", "idx3-ubyte")]
+    if prefixes:
+        yield from (read_idx_set(folder, prefix) for prefix in prefixes)
+        return
+    parts = {p.name.lower().removesuffix("ing"): p for p in entries(folder) if p.is_dir()}
+    if "train" not in parts:
+        yield read_folder(folder, training)
+        return
+    train = next(_folder_sets(parts["train"]))
+    yield train
+    if "test" in parts:
+        yield next(_folder_sets(parts["test"], train))
