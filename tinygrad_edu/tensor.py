@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import weakref
@@ -21,6 +22,7 @@ from .writing import WritableTensor
 def _method(function: Callable[..., Array]) -> Callable[..., Tensor]:
     """`x.f(...)` is `f(x, ...)`."""
 
+    @functools.wraps(function, assigned=["__name__"], updated=[])  # for help() and the manual
     def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
         try:
             result: Tensor = function(self, *args, **kwargs)
@@ -69,7 +71,7 @@ def flatten(x: Array, start_dim: int, end_dim: int) -> Array:
 class Tensor(WritableTensor):
     """A copy of `data` that records the ops done to it, so that `backward` can find gradients.
 
-    >>> w = Tensor([1.0, 2.0], requires_grad=True, name="w")
+    >>> w = tg.Tensor([1.0, 2.0], requires_grad=True, name="w")
     >>> loss = (w * w).sum()
     >>> loss.backward()
     >>> w.grad

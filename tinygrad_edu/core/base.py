@@ -54,18 +54,22 @@ class BaseTensor:
 
     @property
     def shape(self) -> Shape:
+        """The length of each axis."""
         return self._node.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the elements, as NumPy's."""
         return self._node.dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._node.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self._node.shape)
 
     @property

@@ -1,0 +1,79 @@
+site_name: tinygrad_edu
+site_description: A small autograd framework on NumPy that shows and checks your backward pass
+
+# The site opens from disk, with no server and no network. MkDocs's search would need a server.
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+extra_css: [theme/manual.css]
+
+nav:
+  - Start here: index.md
+  - How it works: how-it-works.md
+  - Define:
+      - Tensors: tensors.md
+      - Ops: ops.md
+      - Models: models.md
+      - Higher derivatives: derivatives.md
+      - Data: data.md
+  - See:
+      - Drawing: drawing.md
+      - Formulas: explain.md
+      - The step-through page: page.md
+      - Plots: plots.md
+      - Names: names.md
+  - Test:
+      - Your backward pass: checking.md
+      - Grading homework: grading.md
+      - Gradient rules: testing.md
+      - Diagnosing a network: diagnosing.md
+  - Reference:
+      - Tensors and derivatives: reference/tensor.md
+      - Ops: reference/ops.md
+      - Models: reference/models.md
+      - Data: reference/data.md
+      - Seeing: reference/seeing.md
+      - Testing: reference/testing.md
+      - Performance: performance.md
+  - PyTorch:
+      - Coming from PyTorch: pytorch.md
+
+exclude_docs: |
+  /theme/*
+  !/theme/manual.css
+not_in_nav: /source/
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.highlight:
+      noclasses: true
+
+hooks: [docs/theme/pages.py]
+plugins:
+  - mkdocstrings:
+      custom_templates: docs/theme
+      handlers:
+        python:
+          paths: [.]
+          options:
+            extensions: [docs/theme/docstrings.py]
+            docstring_style: null
+            filters: ["!^_"]
+            members_order: source
+            group_by_category: false
+            merge_init_into_class: true
+            separate_signature: true
+            line_length: 88
+            show_root_heading: true
+            show_root_full_path: false
+            show_bases: false
+            show_labels: false
+            show_source: false
+            show_overloads: false
