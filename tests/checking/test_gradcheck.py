@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -36,6 +37,35 @@ def test_float32_and_transposed_inputs_pass(x):
 @pytest.mark.parametrize("x", [np.zeros(3), np.array([0.0, 0.0, 2.0]), np.ones(3)])
 def test_kinks_ties_and_edges_pass(f, x):
     assert tg.gradcheck(lambda x: f(x) + x, x).passed
+
+
+@pytest.mark.parametrize("operands", list(product([1.0, 2.0, 3.0], repeat=3)))
+def test_clip_passes_in_every_order_and_tie_of_its_operands(operands):
+    assert statuses(tg.gradcheck(tg.clip, *operands, order=2)) == {"right"}
+
+
+def test_clip_between_bounds_that_meet_is_flat_in_x():
+    x = Tensor([0.0, 1.0, 2.0], requires_grad=True)
+    tg.clip(x, 1, 1).sum().backward()
+    assert x.grad.tolist() == [0, 0, 0]
+    assert tg.gradcheck(lambda x: tg.clip(x, x, x), x).passed
+
+
+@pytest.mark.parametrize("refusal", [ValueError, AssertionError, ZeroDivisionError, IndexError])
+def test_a_function_that_guards_its_domain_is_checked_on_the_edge(refusal):
+    def guarded(p, leak):
+        if (p < 0).any():
+            raise refusal
+        return p * (p.detach() if leak else p)
+
+    p = np.array([0.0, 0.5])
+    assert statuses(tg.gradcheck(guarded, p, False)) == {"right"}
+    assert culprit(guarded, p, True) == "guarded"
+
+
+def test_a_setting_among_the_inputs_is_named():
+    with pytest.raises(TypeError, match=r"given 0\.1 as a Tensor"):
+        tg.gradcheck(tg.leaky_relu, np.ones(2), 0.1)
 
 
 def test_a_softmax_rule_of_zeros_fails(monkeypatch):

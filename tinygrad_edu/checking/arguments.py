@@ -57,12 +57,19 @@ class FlatFunction:
             with setting("grad_enabled", True):
                 return self(*self.leaves)
         except (TypeError, AttributeError) as error:
-            if len(self.inputs) != 1 or not isinstance(only := self.inputs[0], tuple | list):
-                raise
-            raise TypeError(
-                f"f was given one argument, a {type(only).__name__} of {len(only)}, and failed: "
-                f"{error}. If the items are its arguments, write `tg.gradcheck(f, *inputs)`."
-            ) from error
+            if len(self.inputs) == 1 and isinstance(only := self.inputs[0], tuple | list):
+                raise TypeError(
+                    f"f was given one argument, a {type(only).__name__} of {len(only)}, and "
+                    f"failed: {error}. If the items are its arguments, write "
+                    "`tg.gradcheck(f, *inputs)`."
+                ) from error
+            if numbers := [each for each in self.inputs[1:] if isinstance(each, float)]:
+                raise TypeError(
+                    f"f was given {numbers[0]} as a Tensor, to check its gradient, and failed: "
+                    f"{error}\nIf that number is a setting, keep it out of the inputs: "
+                    f"`tg.gradcheck(lambda x: f(x, {numbers[0]}), x)`."
+                ) from error
+            raise
 
 
 def _is_floats(item: Any) -> bool:

@@ -27,6 +27,7 @@ SAFETY = 10  # how many times its estimated error a finite difference may be off
 SHARPNESS = 1e-3  # a trial counts as a check if it would have seen an error of this share
 FLOAT16_SHARPNESS = 0.25  # the same where float16 is used, which has only three digits
 CONFIRMATIONS = 3  # how many directions must disagree before we say "wrong"
+DOMAIN_ERRORS = (ValueError, ArithmeticError, LookupError, AssertionError)  # how f refuses a point
 HIDDEN = "a kink, the edge of the domain, or rounding hides it"
 PARTLY = "except at a kink or the edge of the domain"
 
@@ -58,11 +59,11 @@ def compare(function: Function, x: Array, rng: np.random.Generator) -> Outcome:
             sizes = np.where(broken | ~np.isfinite(x), 0, sizes)
             if not sizes.any():
                 continue
-            for attempt in range(CONFIRMATIONS):
+            for attempt in range(CONFIRMATIONS):  # each shorter, in case the last crossed a kink
                 outcome = _trial(function, leaf, out, sizes * _direction(rng, x) / 3**attempt, rng)
                 if outcome.status != "wrong":
                     break
-            else:
+            if outcome.status == "wrong":
                 return outcome
             if outcome.status == "right":
                 best = outcome if sizes.all() else replace(outcome, reason=PARTLY)  # not all moved
@@ -86,10 +87,7 @@ def compare_beside(function: Function, x: Array, rng: np.random.Generator) -> Ou
     shift = np.where(np.isfinite(x), shift, 0)
     best = Outcome("unchecked", reason=HIDDEN)
     for point in (x + shift, x - shift):
-        try:
-            with np.errstate(all="ignore"), no_grad():
-                function(Tensor(point))
-        except ValueError:  # outside the domain
+        if _value_at(function, point) is None:
             continue
         found = compare(function, point, rng)
         if found.status == "wrong":
@@ -97,6 +95,15 @@ def compare_beside(function: Function, x: Array, rng: np.random.Generator) -> Ou
         if found.status == "right":
             best = Outcome("right", found.error, "beside these values, which lie on a kink or edge")
     return best
+
+
+def _value_at(function: Function, point: Array) -> Array | None:
+    """The result in float64, or `None` if we have stepped out of the function's domain."""
+    try:
+        with np.errstate(all="ignore"), no_grad():
+            return function(Tensor(point)).numpy().astype(np.float64)
+    except DOMAIN_ERRORS:
+        return None
 
 
 def _direction(rng: np.random.Generator, like: Array) -> Array:
@@ -119,17 +126,17 @@ def _step_sizes(x: Array, out: Tensor) -> Iterator[Array]:
 def _slopes(function: Function, x: Array, out: Tensor, move: Array) -> tuple[Array, Array]:
     """Return each output's change per `move`, and an estimate of that figure's error."""
     middle = out.numpy().astype(np.float64)
-    try:
-        with no_grad():
-            values = [function(Tensor(x + t * move)).numpy() for t in (-2, -1, 1, 2)]
-    except ValueError:  # outside the domain
-        values = []
-    if not values or any(value.shape != middle.shape for value in values):
-        return np.full_like(middle, np.nan), np.full_like(middle, np.nan)
-    far_left, left, right, far_right = (value.astype(np.float64) - middle for value in values)
+    changes = []
+    for steps in (-2, -1, 1, 2):
+        value = _value_at(function, x + steps * move)
+        if value is None or value.shape != middle.shape:
+            return np.full_like(middle, np.nan), np.full_like(middle, np.nan)
+        changes.append(value - middle)
+    far_left, left, right, far_right = changes
     near, far = (right - left) / 2, (far_right - far_left) / 4
     # Curvature cancels in this sum, which leaves the jump in slope at a kink.
     kink = 2 * (right + left) - (far_right + far_left) / 2
+    # `far` is about four times as far off as `near`, so this mix cancels most of their error.
     return (4 * near - far) / 3, abs(near - far) + abs(kink)
 
 
@@ -169,7 +176,11 @@ def _is_noise(gradient: Array, out: Tensor, leaf: Tensor, weights: Array) -> boo
 def _trial(
     function: Function, leaf: Tensor, out: Tensor, move: Array, rng: np.random.Generator
 ) -> Outcome:
-    """Compare the two slopes along one direction."""
+    """Compare the two slopes along one direction.
+
+    Each output is weighed by how far its finite difference can be trusted. A gap above the
+    tolerance is "wrong". One below it is "right" only if a small error would have shown.
+    """
     slope, error = _slopes(function, leaf.numpy(), out, move)
     # Across a kink or a pole, even the estimate of the error cannot be trusted.
     usable = np.isfinite(slope) & (error <= 0.1 * abs(slope) + SAFETY * _rounding(out))
@@ -190,6 +201,7 @@ def _trial(
     gap = abs(by_backward - by_differences)
     if gap > tolerance and not by_chance:
         return Outcome("wrong", float(gap / size), ratio=float(by_backward / by_differences))
+    # A slope of zero has no share to be off by, so it is right if both ways find nothing.
     still = not blurred.any() and np.all(abs(slope) <= 2 * np.spacing(abs(out.numpy()) * 1.0))
     flat = still and (not terms.any() or _is_noise(gradient, out, leaf, weights))
     sharpness = FLOAT16_SHARPNESS if _uses(out, np.float16) else SHARPNESS

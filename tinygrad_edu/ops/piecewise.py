@@ -87,6 +87,8 @@ def clip(
 ) -> Array:
     """Keep `x` between two bounds. Either can be `None`. On a bound, `x` gets the gradient.
 
+    Where the bounds meet or cross, the result is the upper one whatever `x` is, so that gets it.
+
     >>> tg.clip(tg.Tensor([-2.0, 0.5, 2.0]), 0, 1)
     Tensor([0. , 0.5, 1. ])
     """
@@ -111,7 +113,7 @@ def _clip(x: Array, low: Array, high: Array) -> Array:
 
 @_clip.gradient("x")
 def _(grad: Array, out: Array, x: Array, low: Array, high: Array) -> Array:
-    return gate(grad, out == x)
+    return gate(grad, (out == x) & (low < high))
 
 
 @_clip.gradient("low")
@@ -121,7 +123,7 @@ def _(grad: Array, out: Array, x: Array, low: Array, high: Array) -> Array:
 
 @_clip.gradient("high")
 def _(grad: Array, out: Array, x: Array, low: Array, high: Array) -> Array:
-    return gate(grad, (out != x) & (out == high))
+    return gate(grad, (out == high) & ((out != x) | (low >= high)))
 
 
 @composed

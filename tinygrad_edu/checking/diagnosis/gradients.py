@@ -10,8 +10,8 @@ from .activations import op_of
 from .findings import Finding
 from .network import Layer, Network, by_unit, largest
 
-VANISHED = 1e-4
-LARGE, HUGE = 100, 10_000
+VANISHED = 1e-4  # a layer's gradient, as a share of the last layer's
+LARGE, HUGE = 100, 10_000  # a weight's gradient, as a multiple of the last layer's
 
 _CURES = {
     "log": "A logarithm needs numbers above 0. For a loss, give the scores to cross_entropy or to "
@@ -36,22 +36,19 @@ class Flow:
         self.weight_gradients: dict[Node, Array] = dict.fromkeys(self.first_use, 0)  # row per unit
         self.arriving = dict.fromkeys(self.first_use, 0.0)  # the gradient's norm at the result
         self.error = 0.0  # the largest gradient at the last layer, added up over the examples
-        self.broken_by: Node | None = None  # the op whose nan or infinity reached a parameter
 
-        blame: dict[Node, Node] = {}
+        causes: list[Node] = []  # the ops whose nan or infinity reached a parameter
+        blame: dict[Node, Node] = {}  # for each broken gradient, the op that broke it first
         for node, gradient, shares in backpropagate(network.loss, seed):
             cause = None if _is_finite(gradient) else blame.get(node, node)
             for position, share in shares.items():
                 if not _is_finite(share):
                     blame.setdefault(node.inputs[position], cause or node)
-            if (
-                cause
-                and node.op is None
-                and (not self.broken_by or cause.time > self.broken_by.time)
-            ):
-                self.broken_by = cause
+            if cause and node.op is None:
+                causes.append(cause)
             if layer := network.layers.get(node):
                 self._note(layer, gradient, shares[layer.position])
+        self.broken_by = max(causes, key=lambda node: node.time, default=None)  # last runs first
         self.weight_gradients = {
             w: each for w, each in self.weight_gradients.items() if np.ndim(each)
         }
@@ -73,30 +70,34 @@ def non_finite(network: Network, flow: Flow) -> Iterator[Finding]:
     if node is None:
         return
     if _is_finite(node.value):
-        if node.op is None:
-            what, cure = "Its gradients add up to an infinity.", "Scale down the loss."
-        else:
-            what = f"Going backward, {node.op.name} is the first op to make a nan or an infinity."
-            cure = _cure(node)
+        message = _broke_backward(node)
     else:
         node = _origin(node)
-        count = np.sum(~np.isfinite(node.value))
-        which = "nan" if np.isnan(node.value).any() else "infinite"
-        what = (
-            f"{count} of its {math.prod(node.shape)} values {'is' if count == 1 else 'are'} {which}"
-        )
-        if node.op is not None:
-            what, cure = (
-                f"{what}: {node.op.name} is the first op to make such a value.",
-                _cure(node),
-            )
-        elif node.requires_grad:
-            what += " before any op, so an earlier update broke it."
-            cure = "Start again, and diagnose an earlier step or lower the learning rate."
-        else:
-            what, cure = f"{what} before any op.", "Look for gaps in the data, or a division by 0."
+        message = _broke_forward(node)
     at = node if node.source or node is network.loss else network.users[node][0]
-    yield network.finding("non-finite", node, f"{what} {cure} {network.advice('')}".strip(), at)
+    yield network.finding("non-finite", node, f"{message} {network.advice('')}".strip(), at)
+
+
+def _broke_backward(node: Node) -> str:
+    if node.op is None:
+        return "Its gradients add up to an infinity. Scale down the loss."
+    return f"Going backward, {node.op.name} is the first op to make a nan or an infinity. " + _cure(
+        node
+    )
+
+
+def _broke_forward(node: Node) -> str:
+    count = np.sum(~np.isfinite(node.value))
+    which = "nan" if np.isnan(node.value).any() else "infinite"
+    what = f"{count} of its {math.prod(node.shape)} values {'is' if count == 1 else 'are'} {which}"
+    if node.op is not None:
+        return f"{what}: {node.op.name} is the first op to make such a value. {_cure(node)}"
+    if node.requires_grad:
+        return (
+            f"{what} before any op, so an earlier update broke it. "
+            "Start again, and diagnose an earlier step or lower the learning rate."
+        )
+    return f"{what} before any op. Look for gaps in the data, or a division by 0."
 
 
 def _cure(node: Node) -> str:

@@ -13,6 +13,7 @@ from .network import Layer, Network, by_unit, largest
 
 FLAT = 0.99  # beyond this, tanh has 2% of its steepest slope
 FEWEST_EXAMPLES = 4
+DEAD_MARGIN = 32  # over the number of examples: how many standard deviations below 0 is dead
 
 
 def symmetric(network: Network, flow: Flow) -> Iterator[Finding]:
@@ -41,11 +42,13 @@ def _count_copies(weights: Array, gradients: Array, steepest: float) -> int:
     rounding = 16 * np.finfo(gradients.dtype).eps
     order = np.argsort(weights @ np.cos(np.arange(weights.shape[1])))
     weights, gradients = weights[order], gradients[order]
-    same = abs(np.diff(weights, axis=0)).max(1, initial=0) <= rounding * abs(weights[1:]).max(
-        1, initial=0
-    )
-    same &= abs(np.diff(gradients, axis=0)).max(1, initial=0) <= rounding * steepest
-    return int(np.sum(np.append(same, False) | np.append(False, same)))
+    same = _row_sizes(np.diff(weights, axis=0)) <= rounding * _row_sizes(weights[1:])
+    same &= _row_sizes(np.diff(gradients, axis=0)) <= rounding * steepest
+    return int(np.sum(np.append(same, False) | np.append(False, same)))  # as the next, or the last
+
+
+def _row_sizes(matrix: Array) -> Array:
+    return abs(matrix).max(axis=1, initial=0)
 
 
 def _by_weight(network: Network, functions: Container[str]) -> list[list[tuple[Node, Layer, int]]]:
@@ -66,7 +69,7 @@ def dead(network: Network) -> Iterator[Finding]:
         )
         width, examples = scores.shape
         # In a small batch a live unit can be off by chance, so it must be further below zero.
-        is_dead = scores.max(1) + scores.std(1) * 32 / examples < 0
+        is_dead = scores.max(1) + scores.std(1) * DEAD_MARGIN / examples < 0
         if examples >= FEWEST_EXAMPLES and 2 * is_dead.sum() >= width:
             yield network.finding(
                 "dead-units",
