@@ -41,6 +41,7 @@ class Report:
 
     def conclude(self, raises: bool) -> "Report":
         """Return this report or, if it has failed and `raises` is set, raise it."""
+        __tracebackhide__ = True  # pytest then shows the table, and not this code
         if raises and not self.passed:
             raise GradientError(self)
         return self
@@ -60,7 +61,8 @@ class Report:
             + "</tr>"
             for verdict in self.verdicts
         )
-        return f"<p>{html.escape(self.summary)}</p><table>{rows}</table>"
+        summary = f'<p style="white-space: pre-wrap">{html.escape(self.summary)}</p>'
+        return f"{summary}<table>{rows}</table>"
 
 
 class GradientError(AssertionError):

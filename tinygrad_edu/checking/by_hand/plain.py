@@ -40,6 +40,7 @@ def check_numpy(
     The gradient is right.
       w  right
     """
+    __tracebackhide__ = True
     if not callable(cost):
         raise TypeError(
             "check_numpy takes the function that computes the cost, and not its result: "
@@ -181,7 +182,7 @@ class _Program:
         verdicts = [
             estimate(name, partial(self._number_at, path), self.arrays[path], given, sizes, reveal)
             if path in self.arrays
-            else row(name, "unchecked", "it is not the gradient of a parameter")
+            else row(name, "unchecked", "central differences can check only the parameters")
             for path, (name, given) in self.claims.items()
         ]
         culprit = next((each.name for each in verdicts if each.status == "wrong"), None)

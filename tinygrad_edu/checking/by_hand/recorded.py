@@ -16,6 +16,7 @@ from .judging import Judgement, count_examples, explain_slips, judge
 from .reference import Reference
 from .remedies import Formulas
 from .slips import Slip
+from .versions import precision_of, version_with, versions_of
 from .wording import FormulaVerdict, row, write_report, wrong
 
 
@@ -25,6 +26,7 @@ class Claim(NamedTuple):
     name: str
     node: Node | None
     gradient: Array | None
+    versions: Sequence[Node] = ()  # what the key may mean, if its variable was assigned again
 
 
 def check_backward(
@@ -46,6 +48,7 @@ def check_backward(
       Z  right
       W  wrong      1/m is missing
     """
+    __tracebackhide__ = True
     if not isinstance(loss, Tensor):
         raise TypeError(
             f"check_backward takes the loss as a Tensor, not {type(loss).__name__}. "
@@ -83,7 +86,24 @@ def claim_for(key: Any, value: Any, root: Node, names: Mapping[Node, str]) -> Cl
         raise TypeError(f"A key is a Tensor or a name, not {type(key).__name__}.")
     nodes = {name: node for node, name in names.items()}
     name = key if key in nodes or key.removeprefix("d") not in nodes else key[1:]
-    return Claim(name, nodes.get(name), as_gradient(value, name) if name in nodes else None)
+    if name in nodes:
+        return Claim(name, nodes[name], as_gradient(value, name))
+    if value is not None and (versions := versions_of(key, names)):
+        return Claim(key, None, as_gradient(value, key), versions)
+    return Claim(key, None, None)
+
+
+def _settled(claims: Sequence[Claim], root: Node, names: Mapping[Node, str]) -> list[Claim]:
+    """Give each claim about a reassigned variable the version, if any, that it is right for."""
+    settled, taken = [], {claim.node for claim in claims}
+    for claim in claims:
+        free = [node for node in claim.versions if node not in taken]
+        if free and claim.gradient is not None:
+            node = version_with(claim.gradient, free, root)
+            claim = Claim(names[node], node, claim.gradient) if node else claim
+            taken.add(node)
+        settled.append(claim)
+    return settled
 
 
 @np.errstate(all="ignore")  # nan and inf are among the things that we report
@@ -92,6 +112,7 @@ def check_claims(
     root: Node, names: Mapping[Node, str], claims: Sequence[Claim], reveal: bool
 ) -> Report:
     """Judge each claim against the graph that ends at `root`."""
+    claims = _settled(claims, root, names)
     claimed = {claim.node: claim for claim in claims if claim.node}
     for claim in claims:
         if claim.node and claimed[claim.node] is not claim:
@@ -103,9 +124,8 @@ def check_claims(
         for node, claim in claimed.items()
         if claim.gradient is not None and copies.get(node) in flowing
     }
-    dtypes = [node.dtype for node in copies if node.requires_grad]
-    dtypes += [gradient.dtype for gradient in given.values()]
-    reference = Reference(copies[root], np.finfo(min(dtypes, key=lambda each: each.itemsize)))
+    reference = Reference(copies[root], precision_of(copies, given.values()))
+    written = names
     names = {**names, **{node: claim.name for node, claim in claimed.items()}}
     names = {copies[n]: name for n, name in names.items() if copies.get(n) in reference.users}
     given = {
@@ -122,7 +142,7 @@ def check_claims(
     for claim in claims:
         node = copies.get(claim.node) if claim.node else None
         if node is None or node not in given:
-            verdict = _not_judged(claim, node in flowing, names)
+            verdict = _not_judged(claim, node in flowing, written)
         elif judgement.statuses[node] == "wrong":
             slip = slips.get(node)
             at = slip.at if slip and slip.at in names else node
@@ -141,13 +161,19 @@ def check_claims(
 
 
 def _not_judged(claim: Claim, is_used: bool, names: Mapping[Node, str]) -> FormulaVerdict:
+    if claim.versions:
+        keys = ", ".join(f"d{names[node]}" for node in claim.versions[:3])
+        reason = f"it is right for none of the variable's values; to judge it, name one: {keys}"
+        return row(claim.name, "unchecked", reason)
+    if claim.node is None and claim.name == "dA0":  # the course's loop ends with it
+        return row(claim.name, "unchecked", "A0 is the data, which needs no gradient")
     if claim.node is None:
         known = [name for node, name in names.items() if node.requires_grad]
         near = difflib.get_close_matches(claim.name.removeprefix("d"), known, cutoff=0.5)
         hint = f" (the nearest: {', '.join(near)})" if near else ""
         return row(claim.name, "unchecked", f"no tensor that the cost uses has this name{hint}")
     if not claim.node.requires_grad:
-        return row(claim.name, "unchecked", "it is a constant: it lacks requires_grad=True")
+        return row(claim.name, "unchecked", "it is data or a constant, which needs no gradient")
     if is_used:
         return wrong(claim.name, Slip("missing"), True)
     if claim.gradient is not None and claim.gradient.any():

@@ -66,6 +66,8 @@ class Reference:
     def share(self, node: Node, position: int, gradient: Array, values: Values) -> Array:
         """What the true rule passes to an operand, before broadcasting is undone."""
         assert node.op is not None
+        if made_by(node, "relu"):  # at 0, the side that learners take, so that their slips match
+            return np.where(values[node.inputs[0]] <= 0, 0.0, gradient)
         arguments = [values[each] for each in (node, *node.inputs)]
         return node.op.rule(position)(gradient, *arguments, **node.options)
 

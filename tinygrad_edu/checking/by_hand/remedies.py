@@ -13,7 +13,9 @@ from .judging import is_scaled
 from .reference import Reference
 
 WORD = re.compile(r"[^\W\d]\w*")
+VERSION = re.compile(r".+_\d+")  # the name of one value of a reassigned variable
 MOST_PARTS = 4
+DEEPEST = 2  # how many nameless steps are written into one another
 
 
 class Formulas:
@@ -28,6 +30,12 @@ class Formulas:
         scale: int,
     ) -> None:
         self.names = {node: identifier(name) for node, name in names.items()}
+        self.written = {
+            f"{d}{self.names[node]}": f"{d}{name}"
+            for node, name in names.items()
+            for d in ("", "d")
+            if node.requires_grad
+        }  # `parameters[0]` for `parameters_0`
         self.reference, self.m, self.scale = reference, m, scale
         listing = write_listing(reference.root, self.names, exact=False)
         self.lines = {line.name: line.formula for line in [*listing.forward, *listing.backward]}
@@ -36,7 +44,7 @@ class Formulas:
         self.known = {
             f"d{name}"
             for node, name in self.names.items()
-            if node in given or not made_by(node, *ACTIVATIONS)
+            if node in given or not (made_by(node, *ACTIVATIONS) or VERSION.fullmatch(name))
         }
 
     def of(self, node: Node) -> str | None:
@@ -49,11 +57,21 @@ class Formulas:
             return f"{name} = {short}" if is_whole else f"{name} = ({short}) / {self.m}"
         parts = [name]
         for part in parts:  # which grows as we go
-            words = dict.fromkeys(WORD.findall(self.lines[part]))
+            words = dict.fromkeys(WORD.findall(self._spelled(part)))
             new = [each for each in words if each in self.lines and each not in self.known]
             parts += [each for each in new if each not in parts][: MOST_PARTS - len(parts)]
-        first, *rest = map(self._line, parts)
-        return f"{first}, where {' and '.join(rest)}" if rest else first
+        first, *rest = (f"{part} = {self._spelled(part)}" for part in parts)
+        text = f"{first}, where {' and '.join(rest)}" if rest else first
+        return WORD.sub(lambda word: self.written.get(word[0], word[0]), text)
+
+    def _spelled(self, name: str, depth: int = DEEPEST) -> str:
+        """A formula, with the steps that have no name in the learner's code written into it."""
+
+        def spell(word: re.Match[str]) -> str:
+            is_nameless = word[0] in self.lines and word[0] not in self.written
+            return f"({self._spelled(word[0], depth - 1)})" if depth and is_nameless else word[0]
+
+        return WORD.sub(spell, self._line(name))
 
     def _prediction_minus_target(self, node: Node) -> str | None:
         """`A2 - Y`, if that is what the chain rule through a cross-entropy cancels down to."""
@@ -81,7 +99,7 @@ class Formulas:
                 )
             else:
                 formula += over_m
-        return f"{name} = {formula}"
+        return formula
 
 
 def _is_sum(formula: str) -> bool:

@@ -235,7 +235,7 @@ def _shared_factors(
     traced: dict[Node, Slip] = {}
     for node in reference.order:
         if node in names and node not in given and made_by(node, "add", "matmul", "linear"):
-            below = [each for each in topological_order(node) if each in given]
+            below = _next_given(node, reference, given)
             slip = slips.get(below[0]) if len(below) > 1 else None
             if slip and slip.at is None and all(slips.get(each) == slip for each in below):
                 # A 1/m that is wrong everywhere is as likely wrong in each formula.
@@ -243,3 +243,12 @@ def _shared_factors(
                 if slip.kind in ("sign", "factor") or (is_about_m and len(below) < len(given)):
                     traced |= dict.fromkeys(below, replace(slip, at=node))
     return traced
+
+
+def _next_given(node: Node, reference: Reference, given: Collection[Node]) -> list[Node]:
+    """The given gradients that come from this node's, with no other given one between."""
+    reached = {node}
+    for each in reversed(reference.order):
+        if each in reached and each not in given:
+            reached.update(each.inputs)
+    return [each for each in reference.order if each in reached and each in given]
