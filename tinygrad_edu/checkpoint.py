@@ -16,6 +16,7 @@ from .core import Array, as_array, value_of
 from .tensor import Tensor
 
 FORMAT_VERSION = 1
+DRAFT_PREFIX = ".saving-"
 _OUR_KEY = "tinygrad_edu"  # one key, as safetensors writes several in an order that varies
 _DTYPES = {"BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"}
 
@@ -37,7 +38,8 @@ def save(state_dict: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
     label = json.dumps({"format_version": FORMAT_VERSION, "crc32": _checksum(arrays)})
     import safetensors.numpy  # not at the top, so that importing tinygrad_edu stays quick
 
-    _replace(Path(path).expanduser().resolve(), safetensors.numpy.save(arrays, {_OUR_KEY: label}))
+    content = safetensors.numpy.save(arrays, {_OUR_KEY: label})
+    write_whole(Path(path).expanduser().resolve(), content)
 
 
 def load(path: str | os.PathLike[str]) -> dict[str, Tensor]:
@@ -104,13 +106,13 @@ def _verify(label: str, arrays: Mapping[str, NDArray[Any]], path: Path) -> None:
         raise ValueError(f"{path} is damaged: its tensors are not the ones that were saved.")
 
 
-def _replace(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     """Write a draft beside `path`, then rename it, which either happens whole or not at all."""
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path.name}: there is no folder {path.parent}.")
     if path.exists() and not path.is_file():
         raise OSError(f"Cannot save to {path}: it is not a file. Give a file's name.")
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
         draft = Path(folder, path.name)
         with draft.open("wb") as file:
             file.write(content)

@@ -1,39 +1,40 @@
 """The `tinygrad-edu` command. Results go to standard output, progress and messages to error."""
 
-import argparse
+import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
 import tinygrad_edu as tg
-from tinygrad_edu.cli import demo
+from tinygrad_edu.cli.arguments import build_parser
+from tinygrad_edu.extras import MissingExtraError
+
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    parser = argparse.ArgumentParser(
-        prog="tinygrad-edu",
-        description="A small autograd framework that shows and checks the backward pass.",
-    )
-    commands = parser.add_subparsers(title="commands", required=True)
-
-    summary = "train two networks, check their gradients and draw the results"
-    command = commands.add_parser("demo", help=summary, description=f"{summary.capitalize()}.")
-    command.add_argument(
-        "--out",
-        type=Path,
-        default=Path("demo-output"),
-        metavar="DIR",
-        help="the folder for the pictures (default: %(default)s)",
-    )
-    command.set_defaults(run=demo.run)
-
-    options = vars(parser.parse_args(arguments))
     try:
+        options = vars(build_parser().parse_args(arguments))
         options.pop("run")(**options)
-    except (OSError, tg.GradientError) as error:
-        print(f"tinygrad-edu: {error}", file=sys.stderr)
+        print(end="", flush=True)
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except (OSError, ValueError, MemoryError, MissingExtraError, tg.GradientError) as error:
+        with suppress(OSError):
+            print(f"tinygrad-edu: {str(error) or type(error).__name__}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
+    finally:
+        _drop_unwritable_output()
     return 0
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try to write it again as it exits, and print an exception."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            print(end="", file=stream, flush=True)
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

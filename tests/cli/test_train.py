@@ -1,0 +1,230 @@
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tests.cli.running import COMMAND, contents, save_csv, save_npz, train
+from tinygrad_edu.cli import recipes
+from tinygrad_edu.cli.folder import FILES
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
+
+
+def metrics_of(out):
+    return json.loads((out / "metrics.json").read_text())
+
+
+@contextmanager
+def running(data, out, epochs=6):
+    """The run of the `finished` fixture in a process of its own, just after its first epoch."""
+    options = ["--data", data, "--model", "cnn", "--epochs", str(epochs), "--seed", "3"]
+    with subprocess.Popen(
+        [*COMMAND, "train", "--out", out, *options],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A background job would otherwise pass on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert any(line.startswith("epoch 1/") for line in process.stderr)
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_run_writes_its_model_metrics_and_pictures(finished, sample):
+    assert sorted(contents(finished)) == sorted(FILES)
+    assert all(contents(finished)[name].startswith(b"\x89PNG") for name in FILES if "png" in name)
+    metrics = metrics_of(finished)
+    assert metrics["examples"] == {"train": 550, "validation": 50, "test": 200}
+    assert metrics["test_is_held_out"] is False
+    assert len(metrics["history"]) == 6
+
+    model = recipes.cnn(10)
+    model.load_state_dict(tg.load(finished / "model.safetensors"))
+    model.eval()
+    answers = model(sample[1].images[:200, None].astype(np.float32) / 255).numpy().argmax(axis=1)
+    assert metrics["test_accuracy"] == np.mean(answers == sample[1].labels[:200]) > 0.8
+
+
+def test_mlp_learns_the_offline_sample_and_prints_only_its_result(tmp_path, capsys):
+    assert train(tmp_path, "--data", "sample", "--model", "mlp", "--epochs", 2) == 0
+    accuracy = metrics_of(tmp_path)["test_accuracy"]
+    assert accuracy > 0.88
+    assert capsys.readouterr().out == f"test accuracy {accuracy:.2%} on 1,000 images\n"
+
+
+def test_data_with_no_test_set_has_one_held_out_and_the_seed_matters(sample, tmp_path):
+    table = save_csv(tmp_path / "train.csv", sample[0].images[:72], sample[0].labels[:72])
+    for seed in "01":
+        options = "--data", table, "--model", "two-layer", "--epochs", 1, "--seed", seed
+        assert train(tmp_path / seed, *options) == 0
+    metrics = metrics_of(tmp_path / "0")
+    assert metrics["test_is_held_out"] is True
+    assert metrics["examples"] == {"train": 55, "validation": 5, "test": 12}
+    assert metrics["test_loss"] != metrics_of(tmp_path / "1")["test_loss"]
+
+
+@posix_only
+def test_a_terminal_shows_a_progress_bar(data, tmp_path, monkeypatch):
+    import termios
+
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "w") as stream:
+        monkeypatch.setattr(sys, "stderr", stream)
+        assert train(tmp_path, "--data", data, "--model", "two-layer", "--epochs", 1) == 0
+        assert b"0/5 [" in shown.read(4096)
+
+
+@posix_only
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_a_stopped_run_resumes_to_the_very_files_of_an_unbroken_one(
+    name, status, data, finished, tmp_path, capsys
+):
+    out = tmp_path / "stopped"
+    with running(data, out) as process:
+        process.send_signal(getattr(signal, name))
+        said = process.stderr.read()
+        assert process.wait() == status
+    assert "Traceback" not in said
+    assert ("train --resume --out" in said) == (name == "SIGINT")
+    assert not (out / "model.safetensors").exists()
+
+    (out / ".saving-cut").mkdir()  # as a kill in the middle of a write leaves it
+    (out / ".saving-cut" / "checkpoint.safetensors").write_bytes(b"half")
+    assert train(out, "--resume") == 0
+    assert "Resuming after epoch" in capsys.readouterr().err
+    assert contents(out) == contents(finished)
+
+
+@pytest.mark.parametrize("kept", [[], ["run.json"], ["run.json", "checkpoint.safetensors"]])
+def test_a_run_stopped_at_its_very_start_or_end_resumes(kept, data, finished):
+    unbroken = contents(finished)
+    for name in set(FILES) - set(kept):
+        (finished / name).unlink()
+    options = "--data", data, "--model", "cnn", "--epochs", 6, "--seed", 3
+    assert train(finished, *options, "--resume") == 0
+    assert contents(finished) == unbroken
+
+
+@posix_only
+def test_a_second_run_cannot_enter_the_folder_of_a_running_one(data, tmp_path, capsys):
+    with running(data, tmp_path, epochs=10_000) as process:
+        assert train(tmp_path, "--resume") == 1
+        assert "Another run is training" in capsys.readouterr().err
+        assert process.poll() is None
+
+
+def test_a_run_that_begins_while_the_data_loads_is_not_overwritten(data, finished, monkeypatch):
+    out, before, read_split = finished.parent / "out", contents(finished), tg.data.read_split
+    monkeypatch.setattr(tg.data, "read_split", lambda at: finished.rename(out) and read_split(at))
+    assert train(out, "--data", data, "--model", "mlp", "--resume") == 1
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--data", "sample", "--model", "cnn"], "already holds a run"),
+        (["--resume", "--model", "mlp"], "has --model cnn, not mlp"),
+        (["--resume", "--epochs", 7], "has --epochs 6, not 7"),
+        (["--resume", "--seed", 0], "has --seed 3, not 0"),
+        (["--resume", "--data", "sample"], "are not those that the run"),
+    ],
+)
+def test_a_run_is_neither_overwritten_nor_resumed_differently(options, message, finished, capsys):
+    before = contents(finished)
+    assert train(finished, *options) == 1
+    assert message in capsys.readouterr().err
+    assert contents(finished) == before
+
+
+def test_data_may_move_but_not_change(sample, finished, tmp_path, capsys):
+    moved = save_npz(tmp_path / "moved.npz", sample)
+    assert train(finished, "--resume", "--data", moved) == 0
+    save_npz(moved, sample, first=1)
+    assert train(finished, "--resume") == 1
+    assert "moved.npz are not those" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("run.json", b"{", b"", "run.json is damaged"),
+        ("run.json", b'version": 1', b'version": 2', "has format version 2"),
+        ("run.json", b'"cnn"', b'["cnn"]', "its model cannot be ['cnn']"),
+        ("run.json", b'"9"', b"9", "its classes cannot be"),
+        ("run.json", b'"epochs": 6', b'"epochs": 9', "is not a checkpoint of the run"),
+        ("checkpoint.safetensors", b"model.0.bias", b"model.0.bian", "is damaged"),
+    ],
+)
+def test_a_damaged_or_edited_run_is_refused_and_kept(name, old, new, message, finished, capsys):
+    (finished / name).write_bytes((finished / name).read_bytes().replace(old, new))
+    before = contents(finished)
+    assert train(finished, "--resume") == 1
+    assert message in capsys.readouterr().err
+    assert contents(finished) == before
+
+
+@pytest.mark.parametrize("resume", [[], ["--resume"]])
+def test_a_file_of_the_user_s_own_is_kept(resume, data, tmp_path, capsys):
+    (tmp_path / "model.safetensors").write_text("mine")
+    assert train(tmp_path, "--data", data, "--model", "mlp", *resume) == 1
+    assert train(tmp_path / "model.safetensors", "--data", data, "--model", "mlp", *resume) == 1
+    assert contents(tmp_path) == {"model.safetensors": b"mine"}
+    first, second = capsys.readouterr().err.splitlines()
+    assert "already has a model.safetensors" in first
+    assert "is a file" in second
+
+
+@pytest.mark.parametrize(
+    ("count", "labels", "message"),
+    [(30, None, "no labels"), (30, [7] * 30, "two classes"), (5, range(5), "at least 20 images")],
+)
+def test_data_that_cannot_train_is_refused_before_a_folder_is_made(
+    count, labels, message, sample, tmp_path, capsys
+):
+    table = save_csv(tmp_path / "train.csv", sample[0].images[:count], labels)
+    assert train(tmp_path / "out", "--data", table, "--model", "mlp") == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--resume"], ["--data", "sample"]])
+def test_a_new_run_asks_for_its_data_and_model(options, tmp_path, capsys):
+    assert train(tmp_path, *options) == 1
+    assert "needs --data and --model" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--epochs=0", "--epochs=1.5", "--seed=-1", f"--seed={2**32}", "--model=gpt", "--data="],
+)
+def test_a_bad_argument_is_named(option, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        train(tmp_path, option)
+    assert f"argument {option.split('=')[0]}:" in capsys.readouterr().err
+
+
+def test_a_missing_extra_is_named_before_training(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert train(tmp_path, "--data", data, "--model", "mlp") == 1
+    assert "[demo]" in capsys.readouterr().err
+    assert contents(tmp_path) == {}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_loss_that_is_not_finite_stops_the_run_unsaved(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(recipes.RECIPES, "mlp", replace(recipes.RECIPES["mlp"], rate=math.exp(80)))
+    assert train(tmp_path, "--data", data, "--model", "mlp") == 1
+    assert "The loss became nan in epoch 1" in capsys.readouterr().err
+    assert list(contents(tmp_path)) == ["run.json"]
