@@ -1,0 +1,64 @@
+"""A right answer to each lesson's exercise. If you are learning, try the exercise first."""
+
+import numpy as np
+
+import tinygrad_edu as tg
+
+
+def logistic_regression(X, Y, A):
+    dZ = A - Y
+    return {"dZ": dZ, "dW": dZ @ X.T / X.shape[1], "db": dZ.mean(axis=1, keepdims=True)}
+
+
+def shapes_and_vectorising(dZ2, A1):
+    return {"dW2": dZ2 @ A1.T / A1.shape[1], "db2": dZ2.mean(axis=1, keepdims=True)}
+
+
+def layer(number, dZ, inputs):
+    return {
+        f"dZ{number}": dZ,
+        f"dW{number}": dZ @ inputs.T / inputs.shape[1],
+        f"db{number}": dZ.mean(axis=1, keepdims=True),
+    }
+
+
+def gradient_descent(X, Y, A1, A2, W2):
+    dZ2 = A2 - Y
+    return layer(2, dZ2, A1) | layer(1, W2.T @ dZ2 * (1 - A1**2), X)
+
+
+def activations(dA1, Z1):
+    return dA1 * np.where(Z1 >= 0, 1, 0.01)
+
+
+def regression(Z2, A2, Y):
+    dA2 = 2 * (A2 - Y)
+    return {"dA2": dA2, "dZ2": dA2 * (Z2 >= 0)}
+
+
+def initialisation(width):
+    return np.sqrt(2 / width)
+
+
+def digits(labels):
+    Y = np.zeros((10, len(labels)))
+    Y[labels, np.arange(len(labels))] = 1
+    return Y
+
+
+def slips(p, X, Y, mask, keep=0.8, penalty=0.1):
+    Z1 = p["W1"] @ X + p["b1"]
+    D1 = np.maximum(Z1, 0) * mask / keep
+    dZ2 = tg.softmax(p["W2"] @ D1 + p["b2"], axis=0) - Y
+    dA1 = p["W2"].T @ dZ2 * mask / keep
+    gradients = layer(2, dZ2, D1) | {"dA1": dA1} | layer(1, dA1 * (Z1 >= 0), X)
+    gradients["dW2"] += penalty * p["W2"]
+    return gradients
+
+
+def convolution(X, dZ):
+    return sum(dZ[i, j] * X[:, i : i + 2, j : j + 2] for i, j in np.ndindex(dZ.shape))
+
+
+def your_own_op(grad, out, x):
+    return grad * np.where(x >= 0, 1, out + 1)

@@ -1,0 +1,170 @@
+"""Each lesson runs as a program, shows what its prose says, and grades its exercise."""
+
+import runpy
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+
+from . import solutions
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+LESSONS = {path.stem[3:]: path for path in sorted(EXAMPLES.glob("[0-9]*.py"))}
+
+
+def passed(result):
+    return result.passed if isinstance(result, tg.Report) else result == []
+
+
+def kinds(findings):
+    return {finding.kind for finding in findings}
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run a lesson, check its pictures and its exercise, and return its variables."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(EXAMPLES)
+
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        lesson = SimpleNamespace(**runpy.run_path(str(LESSONS[name]), run_name="__main__"))
+        pictures = [path.read_bytes()[:4] for path in tmp_path.glob("lesson-output/*")]
+        assert set(pictures) == {b"\x89PNG"}
+
+        unsolved = lesson.grade(lesson.exercise)
+        assert not passed(unsolved)
+        assert str(unsolved).splitlines()[0] in capsys.readouterr().out
+        assert "It should be" not in str(unsolved)
+        solved = lesson.grade(getattr(solutions, name))
+        assert passed(solved), solved
+        assert "unchecked" not in str(solved)
+        return lesson
+
+    return run
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_lesson_has_an_experiment_an_exercise_a_test_and_a_row_in_the_manual(name):
+    source = LESSONS[name].read_text(encoding="utf-8")
+    assert "# ## Experiment" in source
+    assert "# ## Exercise" in source
+    assert f'run("{name}")' in Path(__file__).read_text(encoding="utf-8")
+    assert LESSONS[name].name in (EXAMPLES.parent / "docs/lessons.md").read_text(encoding="utf-8")
+
+
+def test_logistic_regression_cannot_separate_the_flower(run):
+    assert run("logistic_regression").accuracy == 0.47
+
+
+def test_a_unit_an_example_a_loop_and_the_matrix_form_agree(run):
+    lesson = run("shapes_and_vectorising")
+    assert [p.shape for p in lesson.parameters.values()] == [(4, 3), (4, 1), (1, 4), (1, 1)]
+    assert lesson.a.item() == pytest.approx(lesson.a1[0, 0].item())
+    np.testing.assert_allclose(lesson.a1.numpy(), lesson.A1.numpy()[:, :1])
+    assert len(lesson.from_loop) == 1 + 12 + 4 + 4 + 1
+    np.testing.assert_allclose(lesson.from_loop, lesson.from_matrices, rtol=1e-10)
+
+
+def test_the_flower_network_reproduces_the_courses_costs_and_hidden_sizes(run):
+    lesson = run("gradient_descent")
+    costs = lesson.costs[::1000]
+    steady = [0.693048, 0.288083, 0.254385, 0.233864, 0.226792, 0.222644, 0.219731, 0.217504]
+    assert costs[:8] == pytest.approx(steady, abs=1e-6)
+    # From here the descent oscillates, which magnifies rounding.
+    assert costs[8:] == pytest.approx([0.2195, 0.2186], abs=1e-3)
+    assert lesson.accuracy == pytest.approx(0.905, abs=0.01)
+    table = {1: 0.675, 2: 0.6725, 3: 0.9075, 4: 0.905, 5: 0.9125, 20: 0.905, 50: 0.905}
+    assert lesson.accuracies == pytest.approx(table, abs=0.01)
+
+
+def test_tanh_learns_fastest_and_the_identity_is_logistic_regression(run):
+    lesson = run("activations")
+    last = {name: curve[-1] for name, curve in lesson.curves.items()}
+    assert last["tanh"] < last["relu"] < last["sigmoid"] < last["identity"]
+    assert last["identity"] == pytest.approx(0.673146, abs=1e-5)
+    np.testing.assert_allclose(lesson.two_layers.numpy(), lesson.one_layer.numpy())
+    assert kinds(lesson.findings) == {"no-activation"}
+    assert not lesson.grade(lambda dA1, Z1: dA1 * (Z1 >= 0)).passed  # a plain ReLU's rule
+
+
+def test_identity_and_relu_fit_prices_and_sigmoid_cannot(run):
+    errors = run("regression").errors
+    assert max(errors["identity"], errors["relu"]) < 0.03  # the noise alone gives 0.15 ** 2
+    assert errors["sigmoid"] > 5
+
+
+def test_equal_weights_stay_equal_large_ones_saturate_and_depth_needs_the_width(run):
+    lesson = run("initialisation")
+    assert np.ptp(lesson.trained["all equal"], axis=0).max() < 1e-9
+    assert np.ptp(lesson.trained["0.01 * normal"], axis=0).min() > 1
+    found = [kinds(findings) for findings in lesson.findings.values()]
+    assert found == [{"symmetric-units"}, set(), {"saturated"}]
+    assert lesson.deep == {
+        "small": ["vanishing-gradient"],
+        "large": ["exploding-gradient", "saturated"],
+        "balanced": [],
+    }
+    for scale in (0.05, 0.1, 0.15, 0.2, 0.3, 1):
+        assert not passed(lesson.grade(lambda width, scale=scale: scale)), scale
+
+
+def test_the_digit_network_learns_only_from_scaled_pixels(run):
+    lesson = run("digits")
+    assert lesson.costs[::50] == sorted(lesson.costs[::50], reverse=True)
+    assert lesson.accuracy > 0.78
+    assert lesson.raw_accuracy < 0.12
+    assert "dead-units" in kinds(lesson.findings)
+
+
+def test_a_digit_lesson_names_a_missing_folder(run, tmp_path):
+    with pytest.raises(SystemExit, match="nowhere does not exist"):
+        run("digits", str(tmp_path / "nowhere"))
+
+
+def test_a_csv_file_gives_its_last_thousand_digits_to_the_test_set(tmp_path):
+    load_digits = runpy.run_path(str(EXAMPLES / "lesson.py"))["load_digits"]
+    sample, _ = tg.data.mnist_sample()
+    rows = np.column_stack([sample.labels, sample.images.reshape(-1, 784)])
+    path = tmp_path / "train.csv"
+    np.savetxt(path, rows[:1100], "%d", ",")
+    train, test = load_digits(path)
+    np.testing.assert_array_equal(train.images, sample.images[:100])
+    np.testing.assert_array_equal(test.labels, sample.labels[100:1100])
+
+    np.savetxt(path, rows[:50], "%d", ",")
+    with pytest.raises(SystemExit, match="must hold 1,100 digits or more"):
+        load_digits(path)
+
+
+def test_a_digit_lesson_refuses_a_negative_seed(run, capsys):
+    with pytest.raises(SystemExit):
+        run("digits", "--seed=-1")
+    assert "--seed must be from 0" in capsys.readouterr().err
+
+
+def test_a_network_with_a_slip_still_learns_and_the_check_names_the_slip(run):
+    lesson = run("slips")
+    assert 0.70 <= lesson.accuracy <= 0.76
+    named = [{v.slip for v in report.verdicts} - {None} for report in lesson.reports.values()]
+    assert named == [{"wrong-tensor"}, {"summed-to-scalar"}, set()]
+    planted = {verdict.slip for verdict in lesson.grade(lesson.exercise).verdicts} - {None}
+    assert planted == {"missing-l2", "1/m-twice", "dropout-scale"}
+
+
+def test_convolution_beats_the_dense_network_on_one_channel_and_on_three(run):
+    lesson = run("convolution")
+    assert lesson.pooled.shape == (1, 2, 13, 13)
+    assert min(lesson.accuracies[1], lesson.accuracies[3]) > 0.85
+
+
+def test_hypothesis_finds_the_slip_that_chosen_numbers_miss(run):
+    lesson = run("your_own_op")
+    assert lesson.on_our_numbers.passed
+    lesson.softsign.gradient("x")(lesson.wrong_rule)
+    with pytest.raises(tg.GradientError, match="rule of softsign"):
+        lesson.test_softsign()
