@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tinygrad_edu.data.digits import PIXELS, SIDE, Digits, as_labels, as_pixels, full_ink
-from tinygrad_edu.data.files import Stream, check_rows, check_size
+from tinygrad_edu.data.digits import PIXELS, SIDE, Digits, Place, as_labels, as_pixels, full_ink
+from tinygrad_edu.data.files import BLOCK_ROWS, Stream, check_rows, check_size
 
 NAMES = ("x_train", "y_train", "x_test", "y_test")
 SHAPES = ((SIDE, SIDE), (PIXELS,), (SIDE, SIDE, 1), (1, SIDE, SIDE))
@@ -49,10 +49,16 @@ def _digits(x: NDArray[Any], y: NDArray[Any] | None, path: Path, part: str) -> D
     check_rows(path, len(x))
     x = x.reshape(-1, SIDE, SIDE)
     top = full_ink(x)
-    if x.dtype != np.uint8 or top == 1:
-        x = as_pixels(x, top, lambda row, *_: f"{path}, x_{part}, row {row + 1}")
+    images = np.empty(x.shape, np.uint8)
+    for start in range(0, len(x), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        images[rows] = as_pixels(x[rows], top, _place(path, f"x_{part}", start))
     if y is None:
-        return Digits(x, None)
+        return Digits(images, None)
     if y.shape not in ((len(x),), (len(x), 1)):
         raise ValueError(f"{path}: y_{part} has the shape {y.shape}, not ({len(x)},).")
-    return Digits(x, as_labels(y.ravel(), lambda row: f"{path}, y_{part}, row {row + 1}"))
+    return Digits(images, as_labels(y.ravel(), _place(path, f"y_{part}", 0)))
+
+
+def _place(path: Path, name: str, start: int) -> Place:
+    return lambda row, *_: f"{path}, {name}, row {start + row + 1}"

@@ -26,7 +26,7 @@ class Columns:
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?", cell))
+    return bool(re.fullmatch(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?", cell))
 
 
 def is_header(cells: list[str]) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 MAX_BYTES = 2 * 2**30  # MNIST's training set is 47 MB as IDX and 110 MB as CSV.
 MAX_ROWS = 1_000_000
+BLOCK_ROWS = 2000  # Converted at a time, since floats take eight times the memory of bytes.
 
 Stream = BufferedReader | gzip.GzipFile
 

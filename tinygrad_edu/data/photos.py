@@ -25,25 +25,25 @@ def prepare(grey: NDArray[np.uint8]) -> NDArray[np.uint8] | None:
     >>> digit.shape, int(digit.any(axis=1).sum())
     ((28, 28), 20)
     """
-    ink = _ink(_dark_on_light(grey.astype(np.float32)))
+    picture = grey.astype(np.float32)
+    ink = _ink(255 - picture if _has_light_ink(picture) else picture)
     return None if ink is None else _centre(_shrink(_thicken(_crop(ink))))
 
 
-def _dark_on_light(grey: Picture) -> Picture:
+def _has_light_ink(grey: Picture) -> bool:
+    """Whether most of the picture is dark, and what is light is a stroke and not a sheet."""
     ndimage = require("scipy.ndimage", extra="demo")
-    step = max(grey.shape) // 32 + 1
-    around = ndimage.median_filter(grey[::step, ::step], size=17, mode="nearest")
-    # Ink lies in the picture's small details, so compare what peaks and pits take from them.
-    window = max(grey.shape) // 3
-    peaks, pits = (
-        np.percentile(tophat(grey, size=window + 1, mode="nearest"), 99.98)
-        for tophat in (ndimage.white_tophat, ndimage.black_tophat)
-    )
-    if max(peaks, pits) > 2 * min(peaks, pits):
-        light_ink = peaks > pits
-    else:  # The paper inside a loop is a detail too. Paper is what there is more of.
-        light_ink = np.sum((grey[::step, ::step] - around) ** 3) > 0
-    return 255 - grey if light_ink else grey
+    grey = ndimage.gaussian_filter(grey, sigma=max(grey.shape) / 300)
+    light = grey > (grey.min() + grey.max()) / 2
+    if not 0 < light.mean() < 0.5 or np.median(grey) > 127:
+        return False
+    # Light that reaches a corner is paper, the rest of which is in shadow or under a close-up.
+    if light[[0, 0, -1, -1], [0, -1, 0, -1]].any():
+        return False
+    # A sheet on a dark desk fills its bounding box, but for the holes that the writing makes.
+    light = light[_box(light)]
+    holes = ndimage.binary_fill_holes(light) & ~light
+    return not (light.mean() > 0.7 and holes.any())
 
 
 def _ink(grey: Picture) -> Picture | None:
@@ -55,19 +55,31 @@ def _ink(grey: Picture) -> Picture | None:
     window = size // 3 + 1
     padded = np.pad(grey, window, mode="edge")
     paper = ndimage.grey_closing(padded, size=window)[window:-window, window:-window]
-    ink: Picture = (paper - grey) / np.maximum(paper, 32)
-    floor = np.percentile(ink, 40)
-    noise = floor - np.percentile(ink, 10)
+    ink: Picture = (paper - grey) / np.maximum(paper, paper.max() / 3 + 1)
+    floor = np.percentile(ink, 25)
+    noise = floor - np.percentile(ink, 5)
     ink = ink - floor
     if ink.max() < max(FAINTEST, 7 * noise):
         return None
     return ink / float(ink.max())
 
 
+def _marks(ink: Picture) -> NDArray[np.int32]:
+    """A number for each connected mark. Paper, and ruled lines fainter than the ink, are 0."""
+    ndimage = require("scipy.ndimage", extra="demo")
+    marks: NDArray[np.int32]
+    # A ruled line runs from side to side. If a mark does so at every level, it is a close-up.
+    for level in (0.3, 0.45, 0.6, 0.7, 0.3):
+        marks, _ = ndimage.label(ink > level, structure=np.ones((3, 3)))
+        if not np.intersect1d(marks[:, 0], marks[:, -1]).any():
+            break
+    return marks
+
+
 def _crop(ink: Picture) -> Picture:
     """The largest mark and those near it, such as the bar of a 5, without specks elsewhere."""
     ndimage = require("scipy.ndimage", extra="demo")
-    marks, _ = ndimage.label(ink > 0.3, structure=np.ones((3, 3)))
+    marks = _marks(ink)
     masses = np.bincount(marks.ravel(), ink.ravel())
     masses[0] = 0
     largest = marks == masses.argmax()
@@ -75,7 +87,8 @@ def _crop(ink: Picture) -> Picture:
     near = np.unique(marks[ndimage.maximum_filter(largest, size=reach)])
     digit = np.isin(marks, near[masses[near] > 0.03 * masses.max()])
     darkness = float(np.percentile(ink[digit], 70))
-    return np.clip(ink * digit / darkness, 0, 1)[_box(digit)]
+    cropped: Picture = np.clip(ink * digit / darkness, 0, 1)[_box(digit)]
+    return cropped
 
 
 def _box(mask: NDArray[np.bool_]) -> tuple[slice, ...]:

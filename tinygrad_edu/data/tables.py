@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import itertools
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,13 +13,12 @@ from numpy.typing import NDArray
 
 from tinygrad_edu.data.columns import Columns, is_header, is_number, named_columns, unnamed_columns
 from tinygrad_edu.data.digits import PIXELS, SIDE, Digits, Place, as_labels, as_pixels, full_ink
-from tinygrad_edu.data.files import Stream, check_rows
+from tinygrad_edu.data.files import BLOCK_ROWS, Stream, check_rows
 from tinygrad_edu.extras import require
 
 SEPARATORS = ";\t|, "  # The comma comes late because it may be a decimal comma.
 MAX_ROW_LENGTH = 100_000  # characters; NumPy's `savetxt` writes 20,000
 MAX_TITLE_ROWS = 100
-BLOCK_ROWS = 2000  # Parsed at a time, so that the table is never whole in memory as floats.
 
 Row = tuple[int, str]  # its number and its text
 
@@ -80,8 +80,8 @@ def _rows(stream: Stream, path: Path) -> Iterator[Row]:
             raise ValueError(
                 f"{path}, row {number} is over the limit of {MAX_ROW_LENGTH:,} characters."
             )
-        if line.strip(SEPARATORS + '"\n'):
-            yield number, line.rstrip("\n")
+        if line.strip(SEPARATORS + '"`\n'):
+            yield number, unicodedata.normalize("NFKC", line.rstrip("\n"))
 
 
 def _skip_title(rows: Iterator[Row], path: Path) -> tuple[Row, str]:
@@ -106,7 +106,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _parse(block: list[Row], separator: str, columns: Columns, path: Path) -> NDArray[np.float32]:
+def _parse(block: list[Row], separator: str, columns: Columns, path: Path) -> NDArray[np.float64]:
     """The block's numbers, in the order of `columns.used`."""
     pandas = require("pandas", extra="demo")
     for number, line in block:
@@ -125,10 +125,11 @@ def _parse(block: list[Row], separator: str, columns: Columns, path: Path) -> ND
             na_filter=False,
             low_memory=False,
         )
-        with np.errstate(over="ignore"):
-            values: NDArray[np.float32] = frame[columns.used].to_numpy(np.float32)
+        values: NDArray[np.float64] = frame[columns.used].to_numpy(np.float64)
         if len(values) != len(block):
             raise ValueError("a quote is left open")
+        if not np.isfinite(values).all():
+            raise ValueError("a value is not finite")
     except (ValueError, OverflowError) as error:
         for number, line in block:
             _check_cells(_cells(line, separator), columns, f"{path}, row {number}")
@@ -150,12 +151,12 @@ def _check_cells(cells: list[str], columns: Columns, place: str) -> None:
     _check_width(cells, columns, place)
     for column in columns.used:
         cell = cells[column]
-        if not (cell.isdecimal() or is_number(cell)):
+        if not is_number(cell):
             cause = f"{cell[:40]!r} is not a number" if cell else "the cell is empty"
             raise ValueError(f"{place}, column {column + 1}: {cause}.")
 
 
-def _label_end(ends: NDArray[np.float32], path: Path) -> int:
+def _label_end(ends: NDArray[np.float64], path: Path) -> int:
     """0 if the label comes first and 2 if last: the other end is a corner, which has no ink."""
     first, _, last = np.count_nonzero(ends, axis=0)
     # A few of Fashion-MNIST's images do reach a corner.

@@ -1,0 +1,123 @@
+import gzip
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.data.saving import LAYOUTS, idx
+from tests.data.test_published import write_mnist
+from tests.data.test_tables import IMAGES, LABELS
+from tinygrad_edu import data
+
+
+def save_images(folder, *names):
+    for name, image in zip(names, IMAGES, strict=False):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / name)
+
+
+def test_four_idx_files_hold_both_sets_and_read_gives_the_training_set(tmp_path):
+    write_mnist(tmp_path)
+    train, test = data.read_split(tmp_path)
+    assert (train.labels.tolist(), test.labels.tolist()) == ([7, 2, 1], [0, 9])
+    assert data.read(tmp_path).labels.tolist() == [7, 2, 1]
+
+
+def test_an_idx_file_takes_the_labels_beside_it(tmp_path):
+    write_mnist(tmp_path, ".", ".gz", gzip.compress)
+    digits, test = data.read_split(tmp_path / "t10k-images.idx3-ubyte.gz")
+    assert (digits.labels.tolist(), test) == ([0, 9], None)
+    (tmp_path / "alone").write_bytes(idx(IMAGES))
+    assert data.read(tmp_path / "alone").labels is None
+    with pytest.raises(ValueError, match="holds only labels"):
+        data.read(tmp_path / "t10k-labels.idx1-ubyte.gz")
+
+
+def test_an_archive_holds_both_sets_in_either_scale(tmp_path):
+    flat = IMAGES[:2].reshape(2, 784) / 255
+    np.savez(tmp_path / "a.npz", x_test=flat, y_test=[3, 4], x_train=IMAGES, y_train=LABELS)
+    train, test = data.read_split(tmp_path / "a.npz")
+    assert np.array_equal(train.images, IMAGES)
+    assert np.array_equal(test.images, IMAGES[:2])
+    assert test.labels.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"weights": IMAGES}, "not the arrays x_train"),
+        ({"x_train": IMAGES[:, :9]}, r"has the shape \(5, 9, 28\)"),
+        ({"x_train": IMAGES * -1.0}, "x_train, row 1: the pixel -"),
+        ({"x_train": IMAGES, "y_train": LABELS[:2]}, "y_train has the shape"),
+        ({"x_train": IMAGES, "y_train": LABELS + 1}, "y_train, row 5: the label 10"),
+        ({"x_train": np.array([{}])}, "cannot be read: Object arrays"),
+    ],
+)
+def test_a_bad_archive_is_named_with_the_cause(tmp_path, arrays, cause):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(ValueError, match=rf"a\.npz.*{cause}"):
+        data.read(tmp_path / "a.npz")
+
+
+def test_numbered_subfolders_are_their_own_labels(tmp_path):
+    save_images(tmp_path, "3/2.png", "3/10.png", "7/a.bmp", "7/b.tif", "7/c.PNG")
+    (tmp_path / "3" / ".DS_Store").write_bytes(b"\0")
+    digits, test = data.read_split(tmp_path)
+    assert np.array_equal(digits.images, IMAGES)
+    assert (digits.labels.tolist(), digits.classes, test) == ([3, 3, 7, 7, 7], None, None)
+    assert data.read(tmp_path / "3").labels is None
+
+
+def test_named_classes_are_numbered_by_the_training_set(tmp_path):
+    save_images(tmp_path, "training/Dog/a.png", "training/cat/a.png", "testing/Dog/a.png")
+    train, test = data.read_split(tmp_path)
+    assert train.classes == test.classes == ("cat", "Dog")
+    assert (train.labels.tolist(), test.labels.tolist()) == ([0, 1], [1])
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ([], "holds no images"),
+        (["1/a.png", "b.png"], "b.png has no class"),
+        (["a/1/b.png"], "is a folder inside a class"),
+        (["train/a/a.png", "test/b/a.png"], "b is not one of the training set's classes: a"),
+    ],
+)
+def test_a_bad_folder_is_named_with_the_cause(tmp_path, names, cause):
+    save_images(tmp_path, *names)
+    with pytest.raises(ValueError, match=cause):
+        data.read_split(tmp_path)
+
+
+def test_a_huge_file_is_refused_by_its_size(tmp_path):
+    with (tmp_path / "big.csv").open("wb") as file:
+        file.truncate(2**31 + 1)
+    with pytest.raises(ValueError, match="over the limit of 2 GiB"):
+        data.read(tmp_path / "big.csv")
+
+
+def test_a_gzip_that_inflates_hugely_is_refused_before_its_end(tmp_path):
+    (tmp_path / "big.gz").write_bytes(gzip.compress(b"0," * 2**19) * 5000 + b"never reached")
+    with pytest.raises(ValueError, match="over the limit of 2 GiB"):
+        data.read(tmp_path / "big.gz")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["Keras .npz", "gzipped", "R", "png", "jpeg", "tiff", "gif"])
+def test_a_damaged_file_is_read_or_named_but_never_crashes(tmp_path, kind):
+    path = tmp_path / "damaged"
+    if kind in LAYOUTS:
+        LAYOUTS[kind](path, IMAGES, LABELS)
+    else:
+        Image.fromarray(IMAGES[0]).save(path, kind)
+    whole, rng, messages = path.read_bytes(), np.random.default_rng(0), []
+    for at in rng.integers(len(whole), size=15):
+        for damaged in (whole[:at], whole[:at] + rng.bytes(1) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            try:
+                data.read(path)
+            except (ValueError, OSError) as error:
+                messages.append(str(error))
+    assert messages
+    assert [message for message in messages if str(path) not in message] == []
