@@ -68,6 +68,11 @@ def test_numbered_subfolders_are_their_own_labels(tmp_path):
     assert data.read(tmp_path / "3").labels is None
 
 
+def test_a_class_may_be_called_train(tmp_path):
+    save_images(tmp_path, "car/a.png", "train/a.png")
+    assert data.read(tmp_path).classes == ("car", "train")
+
+
 def test_named_classes_are_numbered_by_the_training_set(tmp_path):
     save_images(tmp_path, "training/Dog/a.png", "training/cat/a.png", "testing/Dog/a.png")
     train, test = data.read_split(tmp_path)

@@ -120,11 +120,12 @@ def test_a_bad_cell_is_named_with_its_row(path, column, cell, cause):
         (lambda text: "\n", " is empty"),
         (lambda text: "<!DOCTYPE html><title>404</title>", " is a web page"),
         (lambda text: "404: Not Found", " has no row of 784 pixels.*404: Not Found"),
+        (lambda text: "…" * 60_000, ", row 1 is over the limit"),
         (lambda text: "0," * 60_000, ", row 1 is over the limit"),
     ],
 )
 def test_a_file_that_is_no_whole_table_is_named_with_the_cause(path, spoil, cause):
-    path.write_text(spoil(path.read_text()))
+    path.write_text(spoil(path.read_text()), encoding="utf-8")
     with pytest.raises(ValueError, match=rf"train\.csv{cause}"):
         data.read(path)
 

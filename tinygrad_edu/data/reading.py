@@ -17,6 +17,7 @@ IMAGE = re.compile(
     rb"\x89PNG|\xff\xd8|BM....\0\0|GIF8|II\*\0|MM\0\*|RIFF|P[1-6]\s+[#\d]|....ftyp", re.DOTALL
 )
 WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|error)", re.IGNORECASE)
+PARTS = {"train", "test", "val", "valid", "validation"}
 
 
 def read(path: str | PathLike[str]) -> Digits:
@@ -85,7 +86,7 @@ def _folder_sets(folder: Path, training: Digits | None = None) -> Iterator[Digit
         yield from (read_idx_set(folder, prefix) for prefix in prefixes)
         return
     parts = {p.name.lower().removesuffix("ing"): p for p in entries(folder) if p.is_dir()}
-    if "train" not in parts:
+    if "train" not in parts or not parts.keys() <= PARTS:
         yield read_folder(folder, training)
         return
     train = next(_folder_sets(parts["train"]))

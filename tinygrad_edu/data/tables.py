@@ -76,12 +76,13 @@ def _rows(stream: Stream, path: Path) -> Iterator[Row]:
                 f"{path}, row {number} is not text. The file is damaged, "
                 "or is not IDX, CSV, .npz or an image that Pillow reads."
             )
-        if len(line) == MAX_ROW_LENGTH:
+        line = unicodedata.normalize("NFKC", line)  # Full-width digits become plain ones.
+        if len(line) >= MAX_ROW_LENGTH:
             raise ValueError(
                 f"{path}, row {number} is over the limit of {MAX_ROW_LENGTH:,} characters."
             )
         if line.strip(SEPARATORS + '"`\n'):
-            yield number, unicodedata.normalize("NFKC", line.rstrip("\n"))
+            yield number, line.rstrip("\n")
 
 
 def _skip_title(rows: Iterator[Row], path: Path) -> tuple[Row, str]:
