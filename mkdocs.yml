@@ -11,6 +11,8 @@ extra_css: [theme/manual.css]
 
 nav:
   - Start here: index.md
+  - Lessons: lessons.md
+  - Train and predict: command.md
   - How it works: how-it-works.md
   - Define:
       - Tensors: tensors.md
@@ -18,6 +20,7 @@ nav:
       - Models: models.md
       - Higher derivatives: derivatives.md
       - Data: data.md
+      - The command: command.md
   - See:
       - Drawing: drawing.md
       - Formulas: explain.md
