@@ -20,7 +20,6 @@ nav:
       - Models: models.md
       - Higher derivatives: derivatives.md
       - Data: data.md
-      - The command: command.md
   - See:
       - Drawing: drawing.md
       - Formulas: explain.md
