@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -88,6 +89,19 @@ def test_a_folder_with_no_trained_model_says_what_it_lacks(finished, table, tmp_
     assert "is not this run's cnn" in complaint(finished)
     (finished / "model.safetensors").unlink()
     assert "has not finished" in complaint(finished)
+
+
+def test_a_name_that_starts_with_a_tilde_is_a_file(finished, table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert predict(finished, table.rename("~$test.csv")) == 0
+
+
+@pytest.mark.parametrize(("closed", "status", "rows"), [("stdout", 1, 0), ("stderr", 0, 201)])
+def test_a_closed_stream_spoils_no_table(closed, status, rows, finished, table, capsys):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, closed, None)
+        assert predict(finished, table) == status
+    assert len(capsys.readouterr().out.splitlines()) == rows
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no EPIPE")

@@ -1,5 +1,6 @@
 """The `tinygrad-edu` command. Results go to standard output, progress and messages to error."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,11 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    # Python sets a closed stream to None, and `print(file=None)` would put messages in the results.
+    sys.stderr = sys.stderr or io.StringIO()
     try:
+        if not sys.stdout:
+            raise OSError("Standard output is closed, so the results would be lost.")
         options = vars(build_parser().parse_args(arguments))
         options.pop("run")(**options)
         print(end="", flush=True)
@@ -22,13 +27,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
     except (OSError, ValueError, MemoryError, MissingExtraError, tg.GradientError) as error:
         with suppress(OSError):
-            print(f"tinygrad-edu: {str(error) or type(error).__name__}", file=sys.stderr)
+            print(f"tinygrad-edu: {_cause(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
     finally:
         _drop_unwritable_output()
     return 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error) or type(error).__name__
 
 
 def _drop_unwritable_output() -> None:

@@ -79,7 +79,9 @@ def build_parser() -> argparse.ArgumentParser:
 def _path(text: str) -> Path:
     if not text:  # as from an unset shell variable; Path would take it for the current folder
         raise argparse.ArgumentTypeError("the path is empty")
-    return Path(os.path.expanduser(text))
+    path = Path(os.path.expanduser(text))
+    # A ~ that is left, as in Excel's ~$train.csv, is part of a name and must not be expanded again.
+    return path.absolute() if str(path).startswith("~") else path
 
 
 def _whole_number(allowed: range) -> Callable[[str], int]:

@@ -51,6 +51,8 @@ def curves(history: History) -> Figure:
         axes.grid(axis="y", color=GREY, alpha=0.5, linewidth=0.6)
     losses.set_ylim(bottom=0)
     losses.legend(frameon=False)
+    low, high = accuracies.get_ylim()
+    accuracies.set_ylim(max(low, -0.001), min(high, 1.001))
     accuracies.yaxis.set_major_formatter(lambda fraction, _: f"{100 * fraction:.4g}%")
     label_axes(losses, "Loss", "epoch", "cross-entropy")
     last = history[-1]["validation_accuracy"]
