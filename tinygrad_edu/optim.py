@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .core import Array, Node, no_grad
+from .core import Array, Node, mode, no_grad
 from .ops.normalizing import widened
 from .state import fitting, require_state_dict
 from .tensor import Tensor
@@ -84,6 +84,8 @@ class Optimizer:
     def step(self) -> None:
         """Update each parameter that has a gradient."""
         settings = self._settings
+        if mode.tape is not None and mode.tape.update(self, settings):
+            return
         for index, parameter in enumerate(self.params):
             if (grad := parameter.grad) is not None:
                 w, step = parameter.node.value, self.steps[index] + 1

@@ -30,7 +30,7 @@ def vjp(f: Function, *inputs: Any) -> tuple[Tensor, Callable[[Array], tuple[Any,
     # New variables, so that we find the slope in this argument only, even if f uses it otherwise.
     variables = [for_each(_new_variable, each) for each in inputs]
     ours = {variable.node for variable in items_of(variables)}
-    with setting("grad_enabled", True):
+    with setting("grad_enabled", True), setting("differentiating", True):
         # f gets copies, as it may write to an argument (`x += 1`), and a leaf would refuse that.
         out = _as_tensor(f(*for_each(Tensor.copy, variables)))
     root = out.node
@@ -190,7 +190,7 @@ def _has_other_inputs(order: Iterable[Node], ours: set[Node]) -> bool:
 
 def _gradient_of(variable: Tensor, found: dict[Node, Array]) -> Tensor:
     unused = variable.node not in found
-    return Tensor.from_result(np.zeros_like(variable) if unused else found[variable.node])
+    return Tensor.from_result(np.zeros_like(variable) if unused else found[variable.node].copy())
 
 
 def _as_tensor(out: Any) -> Tensor:

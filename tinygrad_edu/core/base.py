@@ -34,9 +34,9 @@ class BaseTensor:
     @classmethod
     def from_result(cls, result: Array) -> Self:
         """Wrap, without a copy, what a backward pass computed: an array or a tensor."""
-        if isinstance(result, (np.ndarray, np.generic)):
-            return cls.from_node(Node(np.asarray(result)))
-        return cls.from_node(result.copy().node)  # its own node, so that it has its own name
+        if isinstance(result, BaseTensor):
+            return result  # type: ignore[return-value]
+        return cls.from_node(Node(np.asarray(result)))
 
     @classmethod
     def read_tensor(cls, node: Node) -> Array:
@@ -85,7 +85,9 @@ class BaseTensor:
 
     @grad.setter
     def grad(self, gradient: Array) -> None:
-        self._grad = None if gradient is None else self.from_result(self.as_gradient(gradient))
+        if gradient is not None:
+            gradient = self.from_result(self.as_gradient(gradient).copy())
+        self._grad = gradient
 
     def zero_grad(self) -> None:
         """Forget the gradient, so that the next `backward` does not add to it."""
@@ -112,10 +114,13 @@ class BaseTensor:
         with setting("grad_enabled", create_graph):
             # Hand out nothing until the pass has ended, so that an error changes no `.grad`.
             results = []
-            for node, node_gradient, _ in backpropagate(root, seed, read):
+            go_back = backpropagate if mode.tape is None else mode.tape.backpropagate
+            for node, node_gradient, _ in go_back(root, seed, read):
                 tensor = node.owner() if node.owner else None
                 if tensor is not None:
-                    results.append((tensor, node, node_gradient))
+                    # Recorded gradients can be one node. A copy lets each have its own name.
+                    own = node_gradient.copy() if create_graph else node_gradient
+                    results.append((tensor, node, own))
                 elif node.got_gradient_at is not None:
                     _refuse_if_replaced(node, node.got_gradient_at, root)
             for tensor, node, node_gradient in results:

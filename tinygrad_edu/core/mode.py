@@ -27,6 +27,8 @@ class _Mode(threading.local):
     grad_enabled: bool = True
     record_constants: bool = False  # also record ops that need no gradient, such as `Z >= 0`
     scope: Scope | None = None
+    tape: Any = None  # inside `tg.jit`, the compiler takes ops here, to run them later
+    differentiating: bool = False  # inside `tg.grad` and its kin, which need the whole graph
 
 
 mode = _Mode()

@@ -23,6 +23,8 @@ T = TypeVar("T", bound=BaseTensor)
 class Op:
     """A function of arrays, with a gradient rule for each operand. `@op` makes one."""
 
+    rules_registered = 0  # by all ops, so that `tg.jit` can tell when one was replaced
+
     def __init__(self, forward: Callable[..., Array], differentiable: bool = True) -> None:
         functools.update_wrapper(self, forward)
         self.forward = forward
@@ -51,6 +53,8 @@ class Op:
 
     def record(self, tensor: T, operands: tuple[Any, ...], options: dict[str, Any]) -> T:
         """Run the op and link its result into the graph. `tensor` is one of the operands."""
+        if mode.tape is not None:
+            return mode.tape.record(self, tensor, operands, options)  # type: ignore[no-any-return]
         inputs, values, requires_grad = [], [], False
         for operand in operands:
             if isinstance(operand, BaseTensor):
@@ -93,6 +97,7 @@ class Op:
         def register(rule: Rule) -> Rule:
             self._require_signature(rule)
             self.rules[operand] = rule if _is_ours(rule) else _on_copies(rule)
+            Op.rules_registered += 1
             return rule
 
         return register
