@@ -13,13 +13,16 @@ nav:
   - Start here: index.md
   - Lessons: lessons.md
   - Train and predict: command.md
-  - How it works: how-it-works.md
+  - How it works:
+      - The engine: how-it-works.md
+      - The compiler: compiler.md
   - Define:
       - Tensors: tensors.md
       - Ops: ops.md
       - Models: models.md
       - Higher derivatives: derivatives.md
       - Data: data.md
+      - Making a step fast: jit.md
   - See:
       - Drawing: drawing.md
       - Formulas: explain.md

@@ -1,0 +1,184 @@
+"""Native code gives NumPy's numbers: for each op, for random programs, and on each processor."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tinygrad_edu as tg
+from tinygrad_edu import Tensor, strategies
+from tinygrad_edu.compiler import stage
+from tinygrad_edu.compiler.kernels import Access, Buffer
+from tinygrad_edu.core import Node
+
+from ..ops.samples import each_row
+from .comparing import assert_close, assert_like_eager, ops_left_to_numpy, with_gradients
+
+rng = np.random.default_rng(0)
+DTYPES = st.sampled_from([np.float32, np.float64])
+SIZES = st.sampled_from([1, 2, 3, 5, 7, 15, 16, 17, 31, 33, 65, 70, 130])
+
+
+def fenced(shape, dtype, layout, at_end):
+    """A leaf whose memory touches a page that may not be read. Going past it would crash."""
+    padded = [size * abs(layout) for size in shape]
+    size = int(np.prod(padded)) * np.dtype(dtype).itemsize
+    pages = -(-size // mmap.PAGESIZE)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * mmap.PAGESIZE), np.uint8)
+    if hasattr(mmap, "PROT_READ"):
+        for page in (0, pages + 1):
+            address = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
+            assert ctypes.CDLL(None).mprotect(address, mmap.PAGESIZE, 0) == 0
+    inside = memory[mmap.PAGESIZE : -mmap.PAGESIZE]
+    flat = (inside[len(inside) - size :] if at_end else inside[:size]).view(dtype)
+    flat[:] = rng.normal(size=flat.shape)
+    whole = flat.reshape(padded[::-1]).T if at_end else flat.reshape(padded)
+    return whole[(slice(None, None, layout),) * len(shape)]
+
+
+def on_strided(f, data, *shapes):
+    """Compare on inputs that are transposed, reversed or have gaps, with no copy in between."""
+    dtype = data.draw(DTYPES)
+    layouts = st.tuples(st.sampled_from([1, 1, -1, 2]), st.booleans())
+    arrays = [fenced(shape, dtype, *data.draw(layouts)) for shape in shapes]
+
+    def leaves():
+        tensors = [Tensor(array, requires_grad=True) for array in arrays]
+        for tensor, array in zip(tensors, arrays, strict=True):
+            tensor.change_unrecorded(Node(array))
+        return with_gradients(f)(*tensors)
+
+    compiled = assert_like_eager(leaves)
+    assert len(compiled.programs) == 1
+    return compiled
+
+
+@each_row()
+@settings(max_examples=4)
+@given(data=st.data())
+def test_each_op_gives_its_eager_value_and_gradients(row, data):
+    f, inputs = data.draw(row.samples())
+    assert_like_eager(with_gradients(f), *inputs)
+
+
+@pytest.mark.usefixtures("each_target")
+class TestOnEachProcessor:
+    @settings(max_examples=30)
+    @given(DTYPES.flatmap(lambda dtype: strategies.programs(dtype=dtype, ties=False)))
+    def test_random_programs(self, program):
+        f, inputs = program
+        assert_like_eager(with_gradients(f), *[x.numpy() for x in inputs])
+
+    @settings(max_examples=12)
+    @given(st.data(), SIZES, SIZES, SIZES)
+    def test_products_of_odd_sizes(self, data, m, k, n):
+        assert not ops_left_to_numpy(on_strided(tg.matmul, data, (m, k), (k, n)))
+
+    @settings(max_examples=12)
+    @given(st.data(), SIZES, SIZES, st.sampled_from([0, 1, None]))
+    def test_loops_of_odd_sizes(self, data, m, n, axis):
+        def f(x, b):
+            y = tg.tanh(x + b)
+            return y.sum(axis, keepdims=True) * x.max(axis, keepdims=True) + tg.softmax(y, axis=0)
+
+        assert not ops_left_to_numpy(on_strided(f, data, (m, n), (m, 1)))
+
+    @settings(max_examples=12)
+    @given(st.data(), st.sampled_from([1, 3, 16, 21]), st.integers(9, 12), st.integers(1, 2))
+    def test_convolution_and_pooling(self, data, batch, side, groups):
+        small = st.integers(1, 3)
+        channels, filters, kernel, stride = data.draw(st.tuples(small, small, small, small))
+        options = {
+            "padding": data.draw(st.integers(0, 2)),
+            "dilation": data.draw(st.integers(1, 2)),
+        }
+        pool = data.draw(st.sampled_from([tg.max_pool2d, tg.avg_pool2d]))
+
+        def f(x, w):
+            return pool(tg.tanh(tg.conv2d(x, w, stride=stride, groups=groups, **options) / 4), 2)
+
+        images = batch, channels * groups, side, side + 1
+        on_strided(f, data, images, (filters * groups, channels, kernel, kernel))
+
+    @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+    @pytest.mark.parametrize("f", [np.exp, np.expm1, np.log, np.log1p, np.tanh, tg.sigmoid])
+    def test_functions_are_right_to_rounding_over_all_floats(self, f, dtype):
+        info = np.finfo(dtype)
+        sizes = np.geomspace(float(info.smallest_subnormal), float(info.max) / 2, 5000)
+        near = np.linspace(0, 0.72 * info.maxexp, 5000), rng.uniform(0, 2, 5000)
+        x = np.concatenate([sizes, *near, [0, 1, np.inf, np.nan]]).astype(dtype)
+        x, compiled = Tensor(np.concatenate([x, -x])), tg.jit(f)
+        with np.errstate(all="ignore"):
+            expected, actual = compiled(x).numpy(), compiled(x).numpy()
+        assert compiled.programs
+        assert not ops_left_to_numpy(compiled)
+        np.testing.assert_allclose(actual, expected, 4 * info.eps, 4 * info.smallest_subnormal)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("shape", [(300, 1500, 310), (7, 40_003, 9), (9, 130, 40_003)])
+def test_products_that_need_blocks_and_threads(monkeypatch, shape, threads):
+    monkeypatch.setattr(stage, "thread_count", lambda: threads)
+    m, k, n = shape
+    a, b = rng.random((m, k), np.float32) / k, rng.random((k, n), np.float32)
+    compiled = assert_like_eager(with_gradients(lambda a, b: tg.relu(a @ b)), a, b)
+    assert m < 300 or compiled.programs[0].steps[0].threads == threads
+
+
+def test_the_number_of_threads_changes_no_bit(monkeypatch):
+    a, results = rng.normal(size=(400, 400)), []
+    for threads in (1, 3):
+        monkeypatch.setattr(stage, "thread_count", lambda threads=threads: threads)
+        compiled = tg.jit(with_gradients(lambda a: tg.softmax(a @ a, axis=0).sum(axis=1)))
+        results.append([compiled(a), compiled(a)][1][1].numpy().tobytes())
+    assert results[0] == results[1]
+
+
+def test_a_long_float32_sum_keeps_its_digits():
+    x, total = Tensor(np.full(5_000_000, 0.1, np.float32)), tg.jit(lambda x: x.sum())
+    assert [total(x).item(), total(x).item()][1] == pytest.approx(500_000, rel=1e-6)
+
+
+def test_nan_and_ties_in_pooling_go_where_eager_sends_them():
+    x = np.array([[[[1, 1, 2, np.nan, -np.inf, -np.inf], [1, 0, np.nan, 5, -np.inf, -np.inf]]]])
+    assert not ops_left_to_numpy(
+        assert_like_eager(with_gradients(lambda x: tg.max_pool2d(x, 2)), x)
+    )
+
+
+def test_an_op_with_no_native_form_runs_in_numpy_between_kernels():
+    f = with_gradients(lambda x: tg.tanh(tg.sin(2 * x).cumsum(0)))
+    assert ops_left_to_numpy(assert_like_eager(f, rng.normal(size=9))) == {"sin", "cos", "cumsum"}
+
+
+@pytest.mark.parametrize("number", [2, 2.5, True])
+@pytest.mark.parametrize("f", [tg.power, tg.maximum, tg.divide, np.remainder])
+def test_a_python_number_passes_through_rules(f, number):
+    x = rng.uniform(1, 2, 5).astype(np.float32)
+    assert_like_eager(with_gradients(lambda x: f(number, x) + f(x, number)), x)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f8"])
+def test_unusual_floats_give_eager_results(dtype):
+    assert_like_eager(with_gradients(lambda x: (x * x + 1).sum()), np.arange(4).astype(dtype))
+
+
+@pytest.mark.parametrize(("strides", "offset"), [((3, 1), 1), ((4, 1), 0), ((-3, 1), 2)])
+def test_an_access_outside_its_buffer_is_refused(strides, offset):
+    buffer = Buffer("scratch", np.dtype("f"), range(6))
+    assert Access(buffer, (3, 1)).within((2, 3))
+    with pytest.raises(AssertionError, match="would reach"):
+        Access(buffer, strides, offset).within((2, 3))
+
+
+def test_a_program_prints_its_kernels_and_its_code():
+    compiled = assert_like_eager(lambda w, x: tg.relu(w @ x + 1), Tensor(np.eye(3)), np.eye(3))
+    (program,) = compiled.programs
+    assert "product over (3, 3, 3)" in str(program)
+    assert "out0 = maximum(t0 + n0, 0)" in str(program)
+    assert "fmuladd" in program.llvm
+    assert "kernel0" in program.assembly
+    assert_close(compiled.function(Tensor(np.eye(3)), np.eye(3)), np.eye(3) + 1)

@@ -1,0 +1,133 @@
+"""The elementwise functions, as vector instructions.
+
+Processors have no instruction for `exp` or `log`. Each is brought into a small range by way of the
+float's exponent bits, and then summed as a series, with enough terms to be right to rounding.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .code import Vector
+
+LN2_HIGH = 0.693145751953125  # so few bits that a whole multiple of it is exact
+LN2_LOW = 1.42860682030941723212e-6
+
+
+def _series(x: Vector, coefficients: Sequence[float]) -> Vector:
+    """`coefficients[0] + coefficients[1] * x + ...`, by Horner's rule."""
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total.call("fmuladd", x, coefficient)
+    return total
+
+
+def _bits(x: Vector) -> Vector:
+    return x.convert("bitcast", f"i{x.dtype.itemsize}")
+
+
+def _two_to(n: Vector, like: Vector) -> Vector:
+    info = np.finfo(like.dtype)
+    return (n + (info.maxexp - 1)).binary("shl", info.nmant).convert("bitcast", like.dtype)
+
+
+def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
+    """Return the integer n and the small q for which `exp(x) = 2**n * (1 + q)`."""
+    shift = x.like(1.5 * 2.0 ** np.finfo(x.dtype).nmant)  # adding it rounds to a whole number
+    shifted = x.call("fmuladd", 1 / math.log(2), shift)
+    n = shifted - shift
+    r = n.call("fmuladd", -LN2_LOW, n.call("fmuladd", -LN2_HIGH, x))
+    terms = [1 / math.factorial(k) for k in range(2, 8 if x.dtype.itemsize == 4 else 14)]
+    return _bits(shifted) - _bits(shift), (r * r).call("fmuladd", _series(r, terms), r)
+
+
+def _clamp(x: Vector, low: float, high: float) -> Vector:
+    x = x.unless(x.compare("lt", low), low)
+    return x.unless(x.compare("gt", high), high)
+
+
+def exp(x: Vector) -> Vector:
+    limit = 0.75 * np.finfo(x.dtype).maxexp + 12  # past it, the result is 0 or inf anyway
+    n, q = _exp_parts(_clamp(x, -limit, limit))
+    half = n.binary("ashr", 1)  # in two steps, as 2**n alone may not fit in a float
+    return (q + 1) * _two_to(half, x) * _two_to(n - half, x)
+
+
+def _small_expm1(x: Vector) -> Vector:
+    n, q = _exp_parts(_clamp(x, -40, 40))
+    scale = _two_to(n, x)
+    return scale.call("fmuladd", q, scale - 1)
+
+
+def expm1(x: Vector) -> Vector:
+    return _small_expm1(x).unless(x.compare("gt", 40), exp(x))
+
+
+def tanh(x: Vector) -> Vector:
+    e = _small_expm1(x.call("fabs") * 2)
+    return (e / (e + 2)).call("copysign", x)
+
+
+def log(x: Vector) -> Vector:
+    info = np.finfo(x.dtype)
+    subnormal = x.compare("lt", float(info.tiny))
+    # Write x as 2**n * m, with m from 1/√2 to √2.
+    bits = _bits(x.unless(subnormal, x * 2.0**info.nmant))
+    whole = (bits - _bits(x.like(math.sqrt(0.5)))).binary("ashr", info.nmant)
+    m = (bits - whole.binary("shl", info.nmant)).convert("bitcast", x.dtype)
+    n = whole.astype(np.dtype(np.int32)).astype(x.dtype)
+    n = n.unless(subnormal, n - info.nmant)
+    s = (m - 1) / (m + 1)  # log(m) = 2 * (s + s**3 / 3 + s**5 / 5 + ...)
+    terms = [2 / (2 * k + 1) for k in range(5 if x.dtype.itemsize == 4 else 11)]
+    result = n.call("fmuladd", math.log(2), s * _series(s * s, terms))
+    result = x.unless(x.compare("lt", math.inf), result)  # inf and nan stay as they are
+    return result.unless(x.compare("lt", 0), math.nan).unless(x.compare("eq", 0), -math.inf)
+
+
+def log1p(x: Vector) -> Vector:
+    rounded = x + 1
+    correction = (x - (rounded - 1)) / rounded  # for what the addition lost
+    return log(rounded) + correction.unless(correction.compare("ne", correction), 0)
+
+
+def _extreme(relation: str) -> Callable[[Vector, Vector], Vector]:
+    """As in NumPy, a nan in either operand wins."""
+    return lambda a, b: a.unless(b.compare(relation, a).binary("or", b.compare("ne", b)), b)
+
+
+def _relation(name: str) -> Callable[[Vector, Vector], Vector]:
+    return lambda a, b: a.compare(name, b)
+
+
+def _instruction(name: str) -> Callable[[Vector, Vector], Vector]:
+    return lambda a, b: a.binary(name, b)
+
+
+def _intrinsic(name: str) -> Callable[..., Vector]:
+    return lambda x, *others: x.call(name, *others)
+
+
+FUNCTIONS: dict[str, Callable[..., Vector]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "negative": lambda x: x.like(-0.0) - x,
+    "maximum": _extreme("gt"),
+    "minimum": _extreme("lt"),
+    "where": lambda condition, a, b: b.unless(condition, a),
+    "invert": lambda x: x.binary("xor", -1),
+    "abs": _intrinsic("fabs"),
+    "power": _intrinsic("pow"),
+    "equal": _relation("eq"),
+    "not_equal": _relation("ne"),
+    "less": _relation("lt"),
+    "less_equal": _relation("le"),
+    "greater": _relation("gt"),
+    "greater_equal": _relation("ge"),
+    **{f"bitwise_{name}": _instruction(name) for name in ("and", "or", "xor")},
+    **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
+    **{function.__name__: function for function in (exp, expm1, tanh, log, log1p)},
+}

@@ -1,0 +1,69 @@
+"""Joining loops over the same shape, so that each array passes through the processor once."""
+
+from collections.abc import Sequence
+
+from .kernels import Buffer, Check, Kernel, Loop
+
+MOST_STORES = 12  # in one loop: each needs registers
+
+
+def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Move each loop into the first earlier one that it can run together with."""
+    fused: list[Kernel] = []
+    last_write: dict[Buffer, int] = {}
+    last_read: dict[Buffer, int] = {}
+    checked = 0
+    for kernel in kernels:
+        reads, writes = [[a.buffer for a in each] for each in (kernel.reads, kernel.writes)]
+        earliest = max(
+            *[last_write.get(buffer, 0) for buffer in reads + writes],
+            *[last_read.get(buffer, 0) for buffer in writes],
+            checked if any(buffer.role == "input" for buffer in writes) else 0,
+            len(fused) - 16,  # a longer move would keep the result in memory for too long
+            0,
+        )
+        for place in range(earliest, len(fused)):
+            host = fused[place]
+            if isinstance(host, Loop) and isinstance(kernel, Loop) and _fits(host, kernel):
+                host.stores += kernel.stores
+                host.reduced = host.reduced or kernel.reduced
+                break
+        else:
+            place = len(fused)
+            fused.append(kernel)
+        if isinstance(kernel, Check):
+            checked = place + 1
+        last_write |= dict.fromkeys(writes, place)
+        last_read |= {buffer: max(place, last_read.get(buffer, 0)) for buffer in reads}
+    return fused
+
+
+def _fits(host: Loop, loop: Loop) -> bool:
+    """Whether each position of `loop` needs nothing but the same position of `host`."""
+    if _nesting(host) != _nesting(loop):
+        return False
+    if host.reduced and loop.reduced and host.reduced != loop.reduced:
+        return False
+    if len(host.stores) >= MOST_STORES and host.shape:
+        return False
+    written = {access.buffer for access in host.writes}
+    at_hand = {store.target for store in host.stores if not store.reduction}
+    host_reads = host.reads
+    return all(read.buffer not in written or read in at_hand for read in loop.reads) and all(
+        write.buffer not in written
+        and all(read == write for read in host_reads if read.buffer is write.buffer)
+        for write in loop.writes
+    )
+
+
+def _nesting(loop: Loop) -> object:
+    return loop.shape, [axis for axis in loop.order if loop.shape[axis] > 1]
+
+
+def drop_unread(kernels: Sequence[Kernel]) -> None:
+    """After fusion, many values go from register to register. Nothing need store those."""
+    read = {access.buffer for kernel in kernels for access in kernel.reads}
+    for kernel in kernels:
+        for access in kernel.writes if isinstance(kernel, Loop) else ():
+            if access.buffer.role == "scratch" and access.buffer not in read:
+                access.buffer.role = "register"

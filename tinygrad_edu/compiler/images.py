@@ -1,0 +1,165 @@
+"""Convolution and pooling as values. A sliding window is only a view, so nothing is copied."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..core import Array, Shape
+from ..ops.windows import Window
+from .primitives import constant, lowers, product, require
+from .values import Map, Value, assemble, elementwise, literal
+
+Sides = tuple[tuple[int, int], ...]
+"""(top, bottom) and (left, right)."""
+
+ALL = slice(None)
+
+
+def _padded(x: Value, sides: Sides) -> Value:
+    """Put zeros around the images."""
+    if not np.any(sides):
+        return x
+    (batch, channels, height, width), ((top, bottom), (left, right)) = x.shape, sides
+    rows, columns = slice(top, top + height), slice(left, left + width)
+    above, below = (slice(0, top), ALL), (slice(rows.stop, None), ALL)
+    beside = (rows, slice(0, left)), (rows, slice(columns.stop, None))
+    parts = [((..., *border), literal(0, x.dtype)) for border in (above, below, *beside)]
+    shape = batch, channels, top + height + bottom, left + width + right
+    return assemble(shape, [*parts, ((..., rows, columns), x)])
+
+
+def _windows(x: Value, positions: Shape, window: Window) -> Value:
+    """View padded images as (batch, channel, row, column, row in window, column in window)."""
+    (down, across), (tall, wide) = window.stride, window.dilation
+    steps = (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, down, 0), (0, 0, 0, across)
+    steps_within = (0, 0, tall, 0), (0, 0, 0, wide)
+    return x.view((*x.shape[:2], *positions, *window.kernel), Map(steps + steps_within, (0,) * 4))
+
+
+def _grouped(x: Value, axis: int, groups: int) -> Value:
+    return x.reshape((*x.shape[:axis], groups, x.shape[axis] // groups, *x.shape[axis + 1 :]))
+
+
+def _patches(x: Value, out: Array, positions: Shape, window: Window, groups: int) -> Value:
+    padded = _padded(x.astype(out.dtype), window.padding)
+    return _grouped(_windows(padded, positions, window), 1, groups)
+
+
+def _contraction(out: Array, subscripts: str, a: Value, b: Value) -> Value:
+    """The letters: n, batch; g, group; c, channel; f, filter; y x, position; i j, in the window."""
+    left, right, result = map(list, subscripts.replace("->", ",").split(","))
+    value = product(out.dtype, result, (a, left), (b, right))
+    # If all convolutions put vectors along the batch, none has to rearrange another's result.
+    batch = result.index("n") if "n" in result else len(result)
+    return replace(value, detail=value.detail._replace(favourite=batch))
+
+
+def _product(out: Array, subscripts: str, a: Value, b: Value) -> Value:
+    return _contraction(out, subscripts, a, b).reshape(out.shape)
+
+
+@lowers("conv2d")
+def _conv2d(out: Array, x: Value, weight: Value, *, window: Window, groups: int) -> Value:
+    patches = _patches(x, out, out.shape[2:], window, groups)
+    return _product(out, "ngcyxij,gfcij->ngfyx", patches, _grouped(weight, 0, groups))
+
+
+@lowers("conv2d_weight")
+def _conv2d_weight(out: Array, x: Value, dy: Value, *, window: Window, groups: int) -> Value:
+    patches = _patches(x, out, dy.shape[2:], window, groups)
+    return _product(out, "ngcyxij,ngfyx->gfcij", patches, _grouped(dy, 1, groups))
+
+
+@lowers("conv2d_input")
+def _conv2d_input(
+    out: Array, dy: Value, weight: Value, *, window: Window, groups: int, shape: Shape
+) -> Value:
+    """A convolution too, of a padded `dy` with flipped filters, unless most terms would be 0."""
+    reaches = [(size - 1) * gap for size, gap in zip(window.kernel, window.dilation, strict=True)]
+    sides = [(r - one, r - other) for r, (one, other) in zip(reaches, window.padding, strict=True)]
+    is_sparse = window.stride != (1, 1) or math.prod(shape[2:]) > 1.2 * math.prod(dy.shape[2:])
+    if is_sparse or np.min(sides) < 0:
+        return _stamps(out, dy, weight, window, groups)
+    patches = _patches(dy, out, shape[2:], window._replace(padding=(sides[0], sides[1])), groups)
+    flipped = _grouped(weight, 0, groups)[..., ::-1, ::-1]
+    return _product(out, "ngfyxij,gfcij->ngcyx", patches, flipped)
+
+
+def _stamps(out: Array, dy: Value, weight: Value, window: Window, groups: int) -> Value:
+    """Add each filter, scaled by `dy`, onto each window of blank images, less their border."""
+    filters = _grouped(weight, 0, groups)
+    sums = _contraction(out, "ngfyx,gfcij->ngcyxij", _grouped(dy, 1, groups), filters)
+    (batch, channels, height, width), ((top, bottom), (left, right)) = out.shape, window.padding
+    blank = Value(
+        "input", (batch, channels, top + height + bottom, left + width + right), out.dtype
+    )
+    windows = _grouped(_windows(blank, dy.shape[2:], window), 1, groups)
+    padded = replace(sums, shape=blank.shape, detail=sums.detail._replace(onto=windows.mapping))
+    return padded[..., top : top + height, left : left + width]
+
+
+def _pixels(x: Value, out: Array, window: Window) -> Iterator[Value]:
+    """For each place in the window, the pixel that every window has there."""
+    require(math.prod(window.kernel) <= 16)
+    windows = _windows(_padded(x, window.padding), out.shape[2:], window)
+    return (windows[..., i, j] for i, j in np.ndindex(window.kernel))
+
+
+@lowers("max_pool2d")
+def _max_pool2d(out: Array, x: Value, *, window: Window) -> Value:
+    require(out.dtype.kind == "f" and not np.any(window.padding))
+    maximum = functools.partial(elementwise, "maximum", x.dtype)
+    return functools.reduce(maximum, _pixels(x, out, window))
+
+
+@lowers("winners")
+def _winners(out: Array, x: Value, maxima: Value, *, window: Window) -> Value:
+    require(not np.any(window.padding))
+    *earlier, _ = _pixels(x, out, window)
+    winner = literal(len(earlier), out.dtype)
+    for place, pixel in reversed(list(enumerate(earlier))):
+        loses = elementwise("less", bool, pixel, maxima)
+        is_number = elementwise("equal", bool, pixel, pixel)
+        nan_wins = elementwise("not_equal", bool, maxima, maxima)
+        loses = elementwise("where", bool, nan_wins, is_number, loses)
+        winner = elementwise("where", out.dtype, loses, winner, literal(place, out.dtype))
+    return winner.broadcast_to(out.shape)
+
+
+@lowers("avg_pool2d")
+def _avg_pool2d(out: Array, x: Value, *, window: Window) -> Value:
+    windows = _windows(_padded(x, window.padding), out.shape[2:], window)
+    count = literal(math.prod(window.kernel), out.dtype)
+    return elementwise("divide", out.dtype, windows.reduce("add", (4, 5)), count)
+
+
+def _to_each_pixel(x: Value, window: Window) -> Value:
+    """Repeat each element over its window: (batch, channel, row, i, column, j)."""
+    require(window.stride == window.kernel and not np.any(window.padding))
+    batch, channels, rows, columns = x.shape
+    shape = batch, channels, rows, window.kernel[0], columns, window.kernel[1]
+    return x.arrange(shape, (0, 1, 2, None, 3, None))
+
+
+def _as_images(tiles: Value, shape: Shape) -> Value:
+    height, width = math.prod(tiles.shape[2:4]), math.prod(tiles.shape[4:])
+    images = tiles.reshape((*shape[:2], height, width), put_off=True)
+    return _padded(images, ((0, shape[2] - height), (0, shape[3] - width)))
+
+
+@lowers("unpool")
+def _unpool(out: Array, dy: Value, places: Value, *, window: Window, shape: Shape) -> Value:
+    numbers = np.arange(math.prod(window.kernel), dtype=places.dtype)
+    own_place = constant(numbers.reshape(window.kernel[0], 1, window.kernel[1]))
+    won = elementwise("equal", bool, _to_each_pixel(places, window), own_place)
+    tiles = elementwise("where", dy.dtype, won, _to_each_pixel(dy, window), literal(0, dy.dtype))
+    return _as_images(tiles, shape)
+
+
+@lowers("avg_unpool")
+def _avg_unpool(out: Array, dy: Value, *, window: Window, shape: Shape) -> Value:
+    count = literal(math.prod(window.kernel), out.dtype)
+    return _as_images(elementwise("divide", out.dtype, _to_each_pixel(dy, window), count), shape)

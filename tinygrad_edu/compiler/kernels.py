@@ -1,0 +1,194 @@
+"""What a program is made of: buffers, and the kernels that read and write them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..core import Op, Shape
+from .values import Map
+
+LINE = 64
+"""The bytes in a cache line. Every buffer of ours starts on one."""
+
+
+@dataclass(eq=False)
+class Buffer:
+    """A stretch of memory.
+
+    Its `role` is "input", "number" or "constant" if it exists before the program runs, and "output"
+    or "scratch" if the program fills it. A "register" turned out to need no memory.
+    """
+
+    role: str
+    dtype: np.dtype[Any]
+    span: range  # the elements that belong to it, counted from its address
+    argument: int = 0  # which of the program's arguments holds it,
+    start: int = 0  # and at which byte
+    contents: Any = None  # the array of a constant
+
+
+class Access(NamedTuple):
+    """An array in a buffer: element `(i, j)` is at `offset + i * strides[0] + j * strides[1]`."""
+
+    buffer: Buffer
+    strides: Shape
+    offset: int = 0
+
+    def through(self, mapping: Map) -> Access:
+        offset, strides = mapping.locate(self.strides)
+        return Access(self.buffer, strides, self.offset + offset)
+
+    def within(self, shape: Shape) -> Access:
+        """Prove that no element lies outside the buffer. Each access of each kernel comes here."""
+        reach = span_of(shape, self.strides)
+        ends = self.offset + reach[0], self.offset + reach[-1]
+        if not all(end in self.buffer.span for end in ends):
+            raise AssertionError(f"A kernel would reach {ends} in a buffer of {self.buffer.span}.")
+        pairs = zip(shape, self.strides, strict=True)
+        return self._replace(strides=tuple(stride * (size > 1) for size, stride in pairs))
+
+    def footprint(self, shape: Shape) -> int:
+        """About how many different elements this touches."""
+        count = math.prod(size for size, stride in zip(shape, self.strides, strict=True) if stride)
+        return min(count, len(self.buffer.span))
+
+
+def span_of(shape: Shape, strides: Shape) -> range:
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return range(sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches) + 1)
+
+
+def memory_order(strides: Shape) -> list[int]:
+    """The axes from slowest to fastest. A broadcast axis stays beside its left neighbour."""
+    keys = [math.inf]
+    for stride in strides:
+        keys.append(abs(stride) or keys[-1])
+    return sorted(range(len(strides)), key=lambda axis: -keys[axis + 1])
+
+
+def allocate(shape: Shape, dtype: np.dtype[Any], order: Sequence[int], gaps: bool) -> Access:
+    """A new array with its axes in the given order in memory.
+
+    With `gaps`, each long row starts on a cache line. We skip a line where rows would lie a
+    multiple of 1 KiB apart, since those compete for the same few places in the cache.
+    """
+    strides, length, per_line = [0] * len(shape), 1, LINE // dtype.itemsize
+    for axis in reversed(order):
+        if shape[axis] > 1:
+            if gaps and length * dtype.itemsize >= 1024:
+                length += -length % per_line
+                length += per_line * (length * dtype.itemsize % 1024 == 0)
+            strides[axis] = length
+            length *= shape[axis]
+    return Access(Buffer("scratch", dtype, range(length)), tuple(strides))
+
+
+@dataclass(eq=False)
+class Expression:
+    """What a loop computes at one position: a "load", a "literal", or a function of others."""
+
+    function: str
+    dtype: np.dtype[Any]
+    operands: tuple[Expression, ...] = ()
+    detail: Any = None  # the `Access` of a load, or the number of a literal
+
+    def loads(self, seen: set[Expression]) -> Iterator[Expression]:
+        if self not in seen:
+            seen.add(self)
+            if self.function == "load":
+                yield self
+            for operand in self.operands:
+                yield from operand.loads(seen)
+
+
+class Store(NamedTuple):
+    """`target = value` or, with a `reduction` such as "add", their total over the reduced axes."""
+
+    target: Access
+    value: Expression
+    reduction: str | None = None
+
+
+@dataclass(eq=False)
+class Loop:
+    """One pass over a shape, with the axes nested in `order`, that does each store in turn."""
+
+    shape: Shape
+    order: list[int]
+    stores: list[Store]
+    reduced: tuple[int, ...] = ()
+
+    @property
+    def reads(self) -> list[Access]:
+        """What comes from memory. A value that this loop stored is still in a register."""
+        seen: set[Expression] = set()
+        stored: set[Access] = set()
+        found: list[Access] = []
+        for store in self.stores:
+            found += [load.detail for load in store.value.loads(seen) if load.detail not in stored]
+            stored.add(store.target)
+        return list(dict.fromkeys(found))
+
+    @property
+    def writes(self) -> list[Access]:
+        return [store.target for store in self.stores]
+
+
+@dataclass(eq=False)
+class Contraction:
+    """`target = sum(a * b)` over the last `summed` axes, with vectors along `vector_axis`."""
+
+    shape: Shape
+    summed: int
+    vector_axis: int
+    reads: list[Access]
+    writes: list[Access]
+    adds: bool = False  # whether it is `+=`, onto places that may overlap
+
+
+@dataclass(eq=False)
+class NumPyCall:
+    """An op that NumPy runs between two native stretches."""
+
+    op: Op
+    options: dict[str, Any]
+    number_types: list[type | None]  # for each operand that was a Python number
+    shapes: list[Shape]  # of the operands, and then of the result
+    order: list[int]  # of the result's axes in memory
+    reads: list[Access] = field(default_factory=list)
+    writes: list[Access] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Check:
+    """Stop unless these booleans are all true. Nothing outside the program has changed yet."""
+
+    reads: list[Access]
+    writes: list[Access] = field(default_factory=list)
+
+
+Kernel: TypeAlias = Loop | Contraction | NumPyCall | Check
+
+
+class Axis(NamedTuple):
+    """A loop to be written: its length, and each array's stride along it."""
+
+    size: int
+    strides: Shape
+    reduced: bool
+
+
+def joined(axes: Sequence[Axis]) -> list[Axis]:
+    """Make one loop of two, wherever the inner one ends just where the outer takes its step."""
+    result: list[Axis] = []
+    for axis in axes:
+        ends = tuple(stride * axis.size for stride in axis.strides)
+        if result and (result[-1].strides, result[-1].reduced) == (ends, axis.reduced):
+            axis = axis._replace(size=result.pop().size * axis.size)
+        result.append(axis)
+    return result

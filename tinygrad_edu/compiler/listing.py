@@ -1,0 +1,58 @@
+"""A program as text for people: each kernel with its shape and formulas."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..errors import SYMBOLS
+from .kernels import Access, Buffer, Contraction, Expression, Kernel, Loop, NumPyCall
+from .target import Target
+from .tiling import plan
+
+PREFIXES = {"input": "in", "number": "n", "constant": "c", "output": "out", "register": "r"}
+
+
+def listing(kernels: Sequence[Kernel], arena_size: int, target: Target) -> str:
+    names: dict[Buffer, str] = {}
+    counts: Counter[str] = Counter()
+
+    def name(access: Access) -> str:
+        if access.buffer not in names:
+            prefix = PREFIXES.get(access.buffer.role, "t")
+            names[access.buffer] = f"{prefix}{counts[prefix]}"
+            counts[prefix] += 1
+        return names[access.buffer]
+
+    def formula(expression: Expression, nested: bool = False) -> str:
+        if expression.function == "load":
+            return name(expression.detail)
+        if expression.function == "literal":
+            return f"{expression.detail:g}"
+        if symbol := SYMBOLS.get(expression.function):
+            text = f" {symbol} ".join(formula(each, nested=True) for each in expression.operands)
+            return f"({text})" if nested else text
+        function = expression.dtype if expression.function == "cast" else expression.function
+        return f"{function}({', '.join(map(formula, expression.operands))})"
+
+    lines = [f"# {len(kernels)} kernels for {target.cpu}, with {arena_size:,} bytes of scratch"]
+    for kernel in kernels:
+        reads = [name(access) for access in kernel.reads]
+        if isinstance(kernel, Loop):
+            lines.append(f"loop over {kernel.shape}:")
+            for store in kernel.stores:
+                text = formula(store.value)
+                if store.reduction:
+                    text = f"{store.reduction}.reduce({text}, axis={kernel.reduced})"
+                lines.append(f"    {name(store.target)} = {text}")
+        elif isinstance(kernel, Contraction):
+            shape, kept = kernel.shape, len(kernel.shape) - kernel.summed
+            arrays = [*kernel.reads, *kernel.writes]
+            tiling = plan(shape, kernel.summed, kernel.vector_axis, arrays, target)
+            tile = " × ".join(str(length) for length in tiling.tile if length > 1)
+            lines.append(f"product over {shape}, in tiles of {tile}:")
+            total = f"add.reduce({' * '.join(reads)}, axis={tuple(range(kept, len(shape)))})"
+            lines.append(f"    {name(arrays[2])} {'+=' if kernel.adds else '='} {total}")
+        elif isinstance(kernel, NumPyCall):
+            lines.append(f"NumPy: {name(kernel.writes[0])} = {kernel.op.name}({', '.join(reads)})")
+        else:
+            lines.append(f"stop unless {' and '.join(reads)}")
+    return "\n".join(lines)

@@ -1,0 +1,130 @@
+"""The code of a loop: elementwise work and reductions, a vector at a time."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .code import Code, Pointer, Variable, Vector
+from .functions import FUNCTIONS
+from .kernels import Access, Axis, Expression, Loop, Store, joined
+from .target import Target
+
+NEUTRAL = {"add": 0.0, "maximum": -math.inf, "minimum": math.inf}
+LONG_SUM = 1024  # a lane that adds up more float32s than this does so in float64
+
+
+class Body(NamedTuple):
+    """A kernel's code. It does the steps `%first` to `%last` of its outer loop, on `%p0`, ..."""
+
+    code: Code
+    arrays: list[Access]
+    steps: int
+    cycles: float  # a rough guess, to tell whether threads would pay
+
+
+def pointers_to(code: Code, arrays: Sequence[Access]) -> list[Pointer]:
+    return [Pointer(code, f"%p{i}", array.buffer.dtype) for i, array in enumerate(arrays)]
+
+
+def write_loop(loop: Loop, target: Target) -> Body:
+    code = Code()
+    writes = [access for access in loop.writes if access.buffer.role != "register"]
+    arrays = list(dict.fromkeys([*loop.reads, *writes]))
+    axes = joined(
+        [
+            Axis(loop.shape[axis], tuple(a.strides[axis] for a in arrays), axis in loop.reduced)
+            for axis in loop.order
+            if loop.shape[axis] > 1
+        ]
+    ) or [Axis(1, (0,) * len(arrays), False)]
+    fastest = axes[-1]
+    itemsize = max(4, *[a.buffer.dtype.itemsize for a in arrays if any(a.strides)] or [4])
+    # A total cannot take its next term until the last has been added, so keep two going.
+    lanes = target.vector_bytes // itemsize * (2 if loop.reduced else 1)
+    outer, inner = [
+        [(a.size, lanes if a is fastest else 1, a.strides) for a in axes if a.reduced == reduced]
+        for reduced in (False, True)
+    ]
+    terms = math.prod(-(-size // step) for size, step, _ in inner)
+    totals = [store for store in loop.stores if store.reduction]
+
+    for start, lengths in code.nest(pointers_to(code, arrays), outer, shared=True):
+        widths = _lengths(fastest.size, lanes) if fastest.reduced else [lengths[-1]]
+        running = {
+            (store, width): Variable(_neutral(code, store, width, terms))
+            for store in totals
+            for width in widths
+        }
+        for pointers, inner_lengths in code.nest(start, inner):
+            width = inner_lengths[-1] if fastest.reduced else lengths[-1]
+            places = dict(zip(arrays, zip(pointers, fastest.strides, strict=True), strict=True))
+            position = _Position(code, places, width)
+            for store in loop.stores:
+                value = position.compute(store.value)
+                if store.reduction:
+                    total = running[store, width]
+                    term = value.astype(total.start.dtype)
+                    total.set(FUNCTIONS[store.reduction](total.get(), term))
+                else:
+                    position.store(store.target, value)
+        for store in totals:
+            if store.target in arrays:
+                parts = [running[store, width].get() for width in widths]
+                result = _finish(store, parts) if fastest.reduced else parts[0]
+                at = arrays.index(store.target)
+                start[at].store(result.astype(store.value.dtype), fastest.strides[at])
+
+    steps = -(-outer[0][0] // outer[0][1]) if outer else 1
+    cycles = math.prod(loop.shape) * itemsize * len(arrays) / 32
+    return Body(code, arrays, steps, cycles)
+
+
+def _lengths(size: int, step: int) -> list[int]:
+    """The lengths of the steps that cover `size`: the full one, and what is left over."""
+    return [length for length in (step * (size >= step), size % step) if length]
+
+
+def _neutral(code: Code, store: Store, width: int, terms: int) -> Vector:
+    assert store.reduction
+    long_sum = store.reduction == "add" and store.value.dtype.kind == "f" and terms > LONG_SUM
+    dtype = np.dtype(np.float64) if long_sum else store.value.dtype
+    return code.constant(NEUTRAL[store.reduction], dtype, width)
+
+
+def _finish(store: Store, parts: Sequence[Vector]) -> Vector:
+    """Combine the lanes of the running totals into one number."""
+    assert store.reduction
+    first, *rest = [part.total(store.reduction) for part in parts]
+    return FUNCTIONS[store.reduction](first, *rest) if rest else first
+
+
+class _Position:
+    """One position of a loop, where each array is loaded once and each expression computed once."""
+
+    def __init__(self, code: Code, places: dict[Access, tuple[Pointer, int]], width: int) -> None:
+        self.code, self.places, self.width = code, places, width
+        self.known: dict[Expression | Access, Vector] = {}
+
+    def compute(self, expression: Expression) -> Vector:
+        if expression.function == "literal":
+            return self.code.constant(expression.detail, expression.dtype, self.width)
+        if expression.function == "load":
+            if (access := expression.detail) not in self.known:
+                pointer, stride = self.places[access]
+                self.known[access] = pointer.load(self.width, stride)
+            return self.known[access]
+        if expression not in self.known:
+            operands = [self.compute(operand) for operand in expression.operands]
+            if expression.function == "cast":
+                self.known[expression] = operands[0].astype(expression.dtype)
+            else:
+                self.known[expression] = FUNCTIONS[expression.function](*operands)
+        return self.known[expression]
+
+    def store(self, access: Access, value: Vector) -> None:
+        self.known[access] = value
+        if access in self.places:
+            pointer, stride = self.places[access]
+            pointer.store(value, stride)

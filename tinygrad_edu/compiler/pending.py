@@ -1,0 +1,110 @@
+"""Nodes whose value has been put off, and how NumPy computes one when native code has not."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core import Array, Node, Op, backpropagate, mode, setting, topological_order
+from ..tensor import Tensor
+
+Gradients = dict[tuple[Node, Node], dict[Node, Array]]
+"""The backward passes that have been run, by their root and seed."""
+
+
+class Result(NamedTuple):
+    """The recipe for an op's result."""
+
+    op: Op
+    operands: Sequence[Node]
+    options: Mapping[str, Any]
+
+
+@dataclass(slots=True)
+class Gradient:
+    """The recipe for the gradient at `node`, in a backward pass from `root`."""
+
+    root: Node
+    seed: Node
+    node: Node
+
+
+class _ComputedWhenRead:
+    """Python comes here only while a node has no `value` of its own."""
+
+    def __get__(self, node: "Pending", owner: type) -> Array:
+        if mode.tape is not None:
+            mode.tape.read(node)
+        compute_in_numpy([node])
+        return node.value
+
+
+class Pending(Node):
+    """A node that has a shape, a dtype and a recipe, and gets its value later."""
+
+    # What few nodes need is here and not in each node: making one has to be quick.
+    value = _ComputedWhenRead()
+    op = scope = name = got_gradient_at = None
+    inputs = source = ()
+    options = MappingProxyType({})
+    requires_grad = is_number = False
+    recipe: Any = None
+    __init__ = object.__init__
+
+
+def is_pending(node: Any) -> bool:
+    return type(node) is Pending and node.recipe is not None
+
+
+def ingredients(nodes: Iterable[Any]) -> set[Any]:
+    """All that the recipes of these nodes read. A backward pass reads its whole graph."""
+    recipes = [node.recipe for node in nodes]
+    passes = {(recipe.root, recipe.seed) for recipe in recipes if isinstance(recipe, Gradient)}
+    found = {each for recipe in recipes if not isinstance(recipe, Gradient) for each in recipe[1]}
+    return found.union(topological_order(*[node for ends in passes for node in ends]))
+
+
+def _with_ingredients(nodes: Iterable[Node]) -> list[Any]:
+    """Those of `nodes` that have no value yet, and all such that they need, in order."""
+    found: set[Node] = set()
+    while new := set(filter(is_pending, nodes)) - found:
+        found |= new
+        nodes = ingredients(new)
+    return sorted(found, key=lambda node: node.time)
+
+
+def run_recipes(
+    nodes: Sequence[Any],
+    read: Callable[[Node], Array],
+    apply: Callable[[Any, Result], Array],
+    keep: Callable[[Any, Array], None],
+    backward: Callable[..., Any] = backpropagate,
+) -> None:
+    """Follow each node's recipe in turn: on arrays to compute it, or on symbols to trace it."""
+    wanted = {node.recipe.node for node in nodes if isinstance(node.recipe, Gradient)}
+    passes: Gradients = {}
+    for node in nodes:
+        if not isinstance(node.recipe, Gradient):
+            keep(node, apply(node, Result(*node.recipe)))
+            continue
+        root, seed, target = node.recipe.root, node.recipe.seed, node.recipe.node
+        if (root, seed) not in passes:
+            steps = backward(root, read(seed), read)
+            passes[root, seed] = {each: gradient for each, gradient, _ in steps if each in wanted}
+        keep(node, passes[root, seed][target])
+
+
+def compute_in_numpy(nodes: Iterable[Node]) -> None:
+    """Give these nodes their values just as eager mode would have, errors and all."""
+
+    def apply(node: Pending, recipe: Result) -> Array:
+        operands = tuple(map(Tensor.read_tensor, recipe.operands))
+        return recipe.op.record(Tensor.from_node(node), operands, dict(recipe.options)).node.value
+
+    def keep(node: Pending, value: Array) -> None:
+        node.value, node.recipe = Node(np.asarray(value)).value, None
+
+    with setting("tape", None), setting("grad_enabled", False):
+        run_recipes(_with_ingredients(nodes), lambda node: node.value, apply, keep)

@@ -1,0 +1,128 @@
+"""A compiled program: all the steps from values to native code, and then running it."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import target as targets
+from .fusion import drop_unread, fuse
+from .kernels import Access, Buffer, NumPyCall
+from .listing import listing
+from .memory import Block, arena, array_in, byte_count, plan_arena
+from .schedule import Schedule
+from .stage import SIGNATURE, Stage
+from .tracing import Trace, VaryingIndex
+from .values import merge_repeats
+
+SMALL = 256  # results of up to this many bytes share one block, which is quicker to hand out
+
+
+class Program:
+    """Native code for one stretch of a `jit` function. Print it to see what it does."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.target = targets.host()
+        counts = len(trace.conditions), len(trace.results)
+        roots = merge_repeats([*trace.conditions, *trace.results, *trace.updates.values()])
+        conditions, results = roots[: counts[0]], roots[counts[0] : sum(counts)]
+        schedule = Schedule(conditions, roots[counts[0] :], self.target)
+        outputs = [(schedule.hand_out(result), result.shape) for result in results]
+        for state, new in zip(trace.updates, roots[sum(counts) :], strict=True):
+            schedule.write(state.detail, new)
+        self.kernels = fuse(schedule.kernels)
+        drop_unread(self.kernels)
+
+        # The arguments of the native code: the inputs, the arena, the constants, and the blocks.
+        self.arena_size = plan_arena(self.kernels)
+        buffers = list(dict.fromkeys(a.buffer for k in self.kernels for a in (*k.reads, *k.writes)))
+        constants = [buffer for buffer in buffers if buffer.role == "constant"]
+        self.constants = [buffer.contents for buffer in constants]
+        numbers = {buffer.argument for buffer in buffers if buffer.role == "number"}
+        self.integers = [argument for argument in trace.integers if argument in numbers]
+        for buffer in buffers:
+            if buffer.role == "scratch":
+                buffer.argument = trace.input_count
+        for argument, buffer in enumerate(constants, trace.input_count + 1):
+            buffer.argument = argument
+        self._plan_blocks(outputs, first_argument=trace.input_count + 1 + len(constants))
+        self._compile()
+
+    def _plan_blocks(self, outputs: Sequence[tuple[Access, Any]], first_argument: int) -> None:
+        self.blocks: list[Block] = []
+        self.results: list[tuple[int, int]] = []  # each one's block, and its place in `take()`
+        numbers: dict[Buffer | None, int] = {}
+        for access, shape in outputs:
+            buffer = access.buffer
+            number = numbers.setdefault(
+                None if byte_count(buffer) <= SMALL else buffer, len(numbers)
+            )
+            if number == len(self.blocks):
+                self.blocks.append(Block())
+            block = self.blocks[number]
+            if all(buffer is not earlier.buffer for earlier, _ in block.results):
+                buffer.argument = first_argument + number
+                block.add(buffer)
+            self.results.append((number, 2 + len(block.results)))
+            block.results.append((access, shape))
+
+    def _compile(self) -> None:
+        functions: dict[str, str] = {}
+        self.steps: list[Stage | NumPyCall] = []
+        for in_numpy, group in itertools.groupby(self.kernels, lambda k: isinstance(k, NumPyCall)):
+            kernels: list[Any] = list(group)
+            self.steps += kernels if in_numpy else [Stage(kernels, functions, self.target)]
+        bits = 8 * self.target.vector_bytes
+        self.llvm = "\n\n".join(
+            [
+                *[f"define {name}{text}" for text, name in functions.items()],
+                "declare i32 @sched_yield()",
+                f'attributes #0 = {{ noinline nounwind "prefer-vector-width"="{bits}" }}\n',
+            ]
+        )
+        engine = targets.load(self.llvm, self.target)
+        for step in self.steps:
+            if isinstance(step, Stage):
+                step.function = SIGNATURE(engine.get_function_address(step.name))
+                step.engine = engine
+
+    def run(self, inputs: list[Any]) -> list[Any] | None:
+        """Return the results, or `None` if a check failed, in which case nothing has changed."""
+        blocks = [block.take() for block in self.blocks]
+        arguments = [*inputs, arena.at_least(self.arena_size), *self.constants]
+        arguments += [block[1] for block in blocks]
+        for position in self.integers:
+            arguments[position] = float(inputs[position])
+        native = tuple(arguments)
+        for step in self.steps:
+            if isinstance(step, NumPyCall):
+                _run_in_numpy(step, inputs, native)
+            elif not step.run(native):
+                return None
+        return [blocks[block][place] for block, place in self.results]
+
+    @property
+    def assembly(self) -> str:
+        """The machine code, as text. `.llvm` is the source that it was made from."""
+        return targets.assembly(self.llvm, self.target)
+
+    def __repr__(self) -> str:
+        return listing(self.kernels, self.arena_size, self.target)
+
+
+def _run_in_numpy(call: NumPyCall, inputs: list[Any], arguments: tuple[Any, ...]) -> None:
+    def array(access: Access, shape: tuple[int, ...]) -> Any:
+        role, argument = access.buffer.role, access.buffer.argument
+        if role in ("scratch", "output"):
+            return array_in(arguments[argument], access, shape)
+        return arguments[argument] if role == "constant" else inputs[argument]
+
+    *arrays, result = map(array, [*call.reads, *call.writes], call.shapes)
+    pairs = zip(call.number_types, arrays, strict=True)
+    operands = [number(each) if number else np.asarray(each) for number, each in pairs]
+    options = {
+        name: inputs[option.argument] if isinstance(option, VaryingIndex) else option
+        for name, option in call.options.items()
+    }
+    np.copyto(result, call.op.forward(*operands, **options))

@@ -1,0 +1,166 @@
+"""A stretch of kernels as one native function, which any number of threads can run together.
+
+The function is given a Python tuple of the program's arguments, and finds their memory by itself:
+asking Python for each array's address would take longer than a small network's whole step.
+"""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+
+from .code import Code
+from .kernels import Access, Check, Contraction, Loop
+from .loops import Body, write_loop
+from .products import write_contraction
+from .target import Target
+
+ITEMS = tuple.__basicsize__  # where a tuple's items start
+CONTENTS = object.__basicsize__  # where a float keeps its value, and an array its address
+
+CYCLES_PER_CHUNK = 40_000
+MOST_CHUNKS = 16
+CYCLES_WORTH_A_THREAD = 1_000_000
+
+SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.py_object, ctypes.py_object)
+
+
+def thread_count() -> int:
+    """The cores that we may use. `OMP_NUM_THREADS` limits them, as it does for NumPy."""
+    if sys.platform == "win32":  # which has no sched_yield
+        return 1
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores, int(limit) if limit.isdigit() else cores, MOST_CHUNKS // 2))
+
+
+class Stage:
+    """Writes its source into `functions`, by text, so that equal kernels are compiled once."""
+
+    def __init__(
+        self,
+        kernels: Sequence[Loop | Contraction | Check],
+        functions: dict[str, str],
+        target: Target,
+    ) -> None:
+        bodies = [_write(kernel, target) for kernel in kernels]
+        cycles = sum(body.cycles for body in bodies if isinstance(body, Body) and body.steps > 1)
+        self.threads = max(1, min(thread_count(), round(cycles / CYCLES_WORTH_A_THREAD + 0.5)))
+        self.kernel_count = len(kernels)
+        code = Code()
+        for position, body in enumerate(bodies):
+            if isinstance(body, Check):
+                _check(code, body)
+            else:
+                self._call(code, position, body, functions)
+        code.write("ret i1 true")
+        text = f"(ptr %arguments, ptr %progress) {{\n{code}\n}}"
+        self.name = functions.setdefault(text, f"zeroext i1 @stage{len(functions)}").partition("@")[
+            2
+        ]
+        self.function: Callable[[Any, Any], bool]
+        self.engine: object  # which holds the function's machine code
+
+    def _call(self, code: Code, position: int, body: Body, functions: dict[str, str]) -> None:
+        parameters = "".join(f", ptr %p{i}" for i in range(len(body.arrays)))
+        text = f"(i64 %first, i64 %last{parameters}) #0 {{\n{body.code}\n  ret void\n}}"
+        name = functions.setdefault(text, f"internal void @kernel{len(functions)}").partition("@")[
+            2
+        ]
+        addresses = "".join(f", ptr {_address(code, array)}" for array in body.arrays)
+        # One thread, too, works in chunks: they are what keeps a long axis within the cache.
+        wanted = min(MOST_CHUNKS, max(1, round(body.cycles / CYCLES_PER_CHUNK)))
+        size = -(-body.steps // wanted)
+        chunks = -(-body.steps // size)
+
+        def run(chunk: str) -> None:
+            first = code.value(f"mul i64 {chunk}, {size}")
+            last = code.value(f"add i64 {first}, {size}")
+            code.write(f"call void @{name}(i64 {first}, i64 {last}{addresses})")
+
+        if self.threads > 1:
+            _share(code, position, chunks, run)
+        elif chunks == 1:
+            run("0")
+        else:
+            with code.repeat(0, chunks) as chunk:
+                run(chunk)
+
+    def run(self, arguments: tuple[Any, ...]) -> bool:
+        """Return whether the checks held."""
+        if self.threads == 1:
+            return self.function(arguments, None)
+        progress = np.zeros((self.kernel_count, 8), np.int64)
+        helpers = [_pool().submit(self._help, arguments, progress) for _ in range(self.threads - 1)]
+        passed = self.function(arguments, progress)
+        # A helper that comes late finds every chunk taken, unless a check stopped us early.
+        late = [helper for helper in helpers if not helper.cancel()]
+        if not passed:
+            wait(late)
+        return passed
+
+    def _help(self, arguments: tuple[Any, ...], progress: Any) -> None:
+        self.function(arguments, progress)
+
+
+_pools: dict[int, ThreadPoolExecutor] = {}
+
+
+def _pool() -> ThreadPoolExecutor:
+    """The helper threads. A forked process has none of its parent's, and gets its own."""
+    if os.getpid() not in _pools:
+        _pools[os.getpid()] = ThreadPoolExecutor(MOST_CHUNKS // 2, "tinygrad_edu")
+    return _pools[os.getpid()]
+
+
+def _write(kernel: Loop | Contraction | Check, target: Target) -> Body | Check:
+    if isinstance(kernel, Contraction):
+        return write_contraction(kernel, target)
+    return write_loop(kernel, target) if isinstance(kernel, Loop) else kernel
+
+
+def _field(code: Code, pointer: str, offset: int) -> str:
+    return code.value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+
+
+def _address(code: Code, array: Access) -> str:
+    buffer = array.buffer
+    item = code.value(f"load ptr, ptr {_field(code, '%arguments', ITEMS + 8 * buffer.argument)}")
+    memory = _field(code, item, CONTENTS)
+    if buffer.role != "number":
+        memory = code.value(f"load ptr, ptr {memory}")
+    return _field(code, memory, buffer.start + array.offset * buffer.dtype.itemsize)
+
+
+def _check(code: Code, check: Check) -> None:
+    for condition in check.reads:
+        holds = code.value(f"load i8, ptr {_address(code, condition)}")
+        with code.when(code.value(f"icmp eq i8 {holds}, 0")):
+            code.write("ret i1 false")
+
+
+def _share(code: Code, position: int, chunks: int, run: Callable[[str], None]) -> None:
+    """Take chunks until none is left, and then wait for those that others have taken.
+
+    Nobody ever waits for a thread that has not started, and a waiting thread gives up its core. So
+    threads that must share a core are about as fast as one.
+    """
+    counters = code.value(f"load ptr, ptr {_field(code, '%progress', CONTENTS)}")
+    taken, done = _field(code, counters, 64 * position), _field(code, counters, 64 * position + 8)
+    take, work, look, pause, after = [code.new_name() for _ in range(5)]
+    code.write(f"br label {take}\n{take[1:]}:")
+    chunk = code.value(f"atomicrmw add ptr {taken}, i64 1 acq_rel")
+    is_left = code.value(f"icmp slt i64 {chunk}, {chunks}")
+    code.write(f"br i1 {is_left}, label {work}, label {look}\n{work[1:]}:")
+    run(chunk)
+    code.value(f"atomicrmw add ptr {done}, i64 1 acq_rel")
+    code.write(f"br label {take}\n{look[1:]}:")
+    count = code.value(f"load atomic i64, ptr {done} acquire, align 8")
+    finished = code.value(f"icmp eq i64 {count}, {chunks}")
+    code.write(f"br i1 {finished}, label {after}, label {pause}\n{pause[1:]}:")
+    code.value("call i32 @sched_yield()")
+    code.write(f"br label {look}\n{after[1:]}:")

@@ -1,0 +1,163 @@
+"""A stretch of the tape, run natively: find or compile its program, and hand out the results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..core import Array, Node, backpropagate
+from ..optim import Optimizer
+from .cache import Cache, Entry
+from .pending import Result, ingredients, run_recipes
+from .program import Program
+from .tracing import Symbol, Trace, traced
+
+
+class Compiled(NamedTuple):
+    """Where a stretch finds its inputs, and its program for each of their layouts."""
+
+    inputs: list[int]  # slots
+    indexed: list[int]  # the slots of ops whose index is an input too
+    programs: dict[object, Program]
+
+
+Update: TypeAlias = tuple[Optimizer, Mapping[str, float], list[int]]
+"""An optimiser, its settings, and the positions of the parameters that have a gradient."""
+
+
+class Stretch:
+    """The nodes that a call has met, each in its slot, and those whose value is still to come."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.slots: dict[Node, int] = {}
+        self.pending: list[Any] = []  # `None` keeps the place of a gradient that nobody takes
+        self.varying: dict[int, dict[str, Any]] = {}  # by slot, options whose index differs by call
+
+    def run(self, entry: Entry, cache: Cache, keep_all: bool, update: Update | None = None) -> bool:
+        """Compute, of the pending nodes, those that a tensor points at, or all. Then update.
+
+        Return whether the work was done. If not, nothing has changed, and NumPy must do it.
+        """
+        nodes, wanted, key = self.nodes, [], [*self.varying, None]
+        for position, node in enumerate(self.pending):
+            if node is not None:
+                owner = node.owner()
+                if keep_all or (owner is not None and owner._node is node):
+                    wanted.append(node)
+                    key.append(position)
+        if (compiled := entry.compiled.get(tuple(key))) is None:
+            if not self._is_whole():
+                return False
+            compiled = entry.compiled[tuple(key)] = self._find_inputs(update)
+
+        inputs = [nodes[slot].value for slot in compiled.inputs]
+        if update:
+            optimizer, settings, updated = update
+            inputs += settings.values()
+            for index in updated:
+                inputs.append(optimizer.steps[index] + 1.0)
+                inputs += optimizer.state[index].values()
+        layouts = tuple([each.strides for each in inputs if type(each) is np.ndarray])
+        for slot in compiled.indexed:
+            inputs.append(self.varying[slot]["index"])
+
+        program = compiled.programs.get(layouts)
+        if program is None:
+            program = self._compile(compiled, inputs, wanted, update, cache)
+            if program is None:
+                return False
+            compiled.programs[layouts] = program
+        if (results := program.run(inputs)) is None:
+            return False
+        for node, value in zip(wanted, results, strict=False):
+            node.value, node.recipe = value, None
+        if update:
+            for index, value in zip(updated, results[len(wanted) :], strict=True):
+                optimizer.params[index].change_unrecorded(Node(value))
+                optimizer.steps[index] += 1
+        self.pending = []
+        return True
+
+    def _is_whole(self) -> bool:
+        """Whether every recipe is still there. A user's op may have made NumPy use one up."""
+        return all(node is None or node.recipe for node in self.pending)
+
+    def _find_inputs(self, update: Update | None) -> Compiled:
+        """The nodes that this stretch reads and does not compute itself."""
+        computed = {node for node in self.pending if node is not None}
+        needed = ingredients(computed) | computed
+        if update:
+            optimizer, _, updated = update
+            needed.update(optimizer.params[index].node for index in updated)
+            needed.update(optimizer.params[index].grad.node for index in updated)
+        inputs = sorted(self.slots[node] for node in needed - computed)
+        return Compiled(inputs, [slot for slot in self.varying if self.nodes[slot] in needed], {})
+
+    def _compile(
+        self,
+        compiled: Compiled,
+        inputs: Sequence[Any],
+        wanted: Sequence[Node],
+        update: Update | None,
+        cache: Cache,
+    ) -> Program | None:
+        # An axis of size 1 can have any stride, and the same program will do.
+        arrays = [each for each in inputs if type(each) is np.ndarray]
+        essence = "essence", *[tuple(np.multiply(a.strides, np.array(a.shape) > 1)) for a in arrays]
+        if essence not in compiled.programs and not cache.is_full and self._is_whole():
+            try:
+                trace = self._trace(compiled, iter(inputs), wanted, update)
+            except (ValueError, IndexError):  # this call fails: let NumPy say so, as eager does
+                return None
+            compiled.programs[essence] = Program(trace)
+            cache.programs.append(compiled.programs[essence])
+        return compiled.programs.get(essence)
+
+    def _trace(
+        self,
+        compiled: Compiled,
+        inputs: Iterator[Any],
+        wanted: Sequence[Node],
+        update: Update | None,
+    ) -> Trace:
+        """Do on symbols what eager mode would do on arrays."""
+        trace = Trace()
+        symbols = {self.nodes[slot]: trace.input(next(inputs)) for slot in compiled.inputs}
+        optimizer, names, updated = update or (None, {}, [])
+        settings = {name: trace.input(next(inputs)) for name in names}
+        states: list[tuple[Any, dict[str, Any]]] = [
+            (trace.input(next(inputs)), {name: trace.input(next(inputs)) for name in state})
+            for state in [optimizer.state[index] for index in updated if optimizer]
+        ]
+        for slot in compiled.indexed:  # the op and its rules share these options
+            self.varying[slot]["index"] = trace.index(next(inputs))
+
+        def read(node: Node) -> Symbol:
+            return Symbol.from_node(symbols[node].node)  # a new one, as a rule may write to it
+
+        def apply(node: Node, recipe: Result) -> Symbol:
+            return trace.record(
+                recipe.op, None, [*map(read, recipe.operands)], dict(recipe.options)
+            )
+
+        def backward(*arguments: Any) -> Iterator[tuple[Node, Array, dict[int, Array]]]:
+            """Ask for each gradient in the layout of its value, which it will meet again."""
+            for node, gradient, shares in backpropagate(*arguments):
+                for position, share in shares.items():
+                    if isinstance(share, Symbol) and traced(share).kind == "contract":
+                        traced(share).like = traced(symbols[node.inputs[position]])
+                yield node, gradient, shares
+
+        with trace.running():
+            computed = [node for node in self.pending if node is not None]
+            run_recipes(computed, read, apply, symbols.__setitem__, backward)
+            trace.results += [traced(symbols[node]) for node in wanted]
+            for index, (step, state) in zip(updated, states, strict=True):
+                assert optimizer is not None
+                w, before = optimizer.params[index], {name: traced(s) for name, s in state.items()}
+                new = optimizer.update(read(w.node), read(w.grad.node), state, step, **settings)
+                trace.results.append(traced(new.astype(w.dtype)))
+                changed = [name for name in state if traced(state[name]) is not before[name]]
+                trace.updates |= {before[name]: traced(state[name]) for name in changed}
+        return trace

@@ -1,0 +1,64 @@
+"""The processor that code is made for, and LLVM, which makes it."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from ..extras import require
+
+
+@dataclass(frozen=True)
+class Target:
+    """A processor as LLVM names it, with the size and number of its vector registers."""
+
+    cpu: str
+    features: str
+    vector_bytes: int
+    registers: int
+
+
+@functools.cache
+def llvm() -> Any:
+    binding = require("llvmlite.binding", "fast")
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding
+
+
+@functools.cache
+def host() -> Target:
+    features = llvm().get_host_cpu_features()
+    if features.get("avx512vl"):
+        vector_bytes, registers = 64, 32
+    elif features.get("avx2"):
+        vector_bytes, registers = 32, 16
+    else:
+        vector_bytes, registers = 16, 32 if "aarch64" in llvm().get_process_triple() else 16
+    return Target(llvm().get_host_cpu_name(), features.flatten(), vector_bytes, registers)
+
+
+def _prepare(source: str, target: Target) -> tuple[Any, Any]:
+    binding = llvm()
+    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=2, jit=True
+    )
+    module = binding.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    # Our code is already tiled and in vectors. LLVM need only move variables into registers.
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.run(module, binding.create_pass_builder(machine, binding.PipelineTuningOptions()))
+    return module, machine
+
+
+def load(source: str, target: Target) -> Any:
+    """Compile LLVM source into this process. The code lives as long as the returned engine."""
+    engine = llvm().create_mcjit_compiler(*_prepare(source, target))
+    engine.finalize_object()
+    return engine
+
+
+def assembly(source: str, target: Target) -> str:
+    module, machine = _prepare(source, target)
+    return str(machine.emit_assembly(module))

@@ -1,0 +1,236 @@
+"""The compiler's own graph. Every op becomes a few values, of only these kinds:
+
+| kind | what it is | `detail` |
+|---|---|---|
+| input | an array or number that the program is given | its `Access` |
+| literal | one number, at every position | the number |
+| elementwise | a function of values of one shape | the function's name |
+| view | the same elements, found at other coordinates | a `Map` |
+| reshape | axes joined into one, which no `Map` can say | whether to put it off |
+| reduce | a sum, maximum or minimum over some axes | the function's name and the axes |
+| contract | the sum of two values' product, over their last axes | a `Product` |
+| assemble | values written into parts of a new array | a `Map` for each |
+| call | an op with no native form, which NumPy runs | a `NumPyCall` |
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core import Shape, topological_order
+
+_clock = itertools.count()
+
+
+class Map(NamedTuple):
+    """Where a view's elements are: one step along its axis `i` is `steps[i]` in the source."""
+
+    steps: tuple[Shape, ...]
+    start: Shape
+
+    @staticmethod
+    def of_axes(axes: Sequence[int | None], ndim: int) -> Map:
+        """Axis `i` of the view is axis `axes[i]` of the source or, for `None`, repeats it."""
+        rows = [tuple(int(each == axis) for each in range(ndim)) for axis in axes]
+        return Map(tuple(rows), (0,) * ndim)
+
+    def locate(self, strides: Shape) -> tuple[int, Shape]:
+        """The view's offset and strides, given the strides of the source."""
+        return _dot(self.start, strides), tuple([_dot(step, strides) for step in self.steps])
+
+    def then(self, inner: Map) -> Map:
+        """The map of a view of a view: first this map, and then `inner`."""
+        columns = [self.locate(tuple(step[axis] for step in inner.steps)) for axis in _axes(inner)]
+        steps = [tuple(strides[row] for _, strides in columns) for row in range(len(self.steps))]
+        start = [first + offset for first, (offset, _) in zip(inner.start, columns, strict=True)]
+        return Map(tuple(steps), tuple(start))
+
+
+class Product(NamedTuple):
+    """The details of a contraction."""
+
+    summed: int  # how many axes
+    favourite: int | None = None  # the axis to put vectors on, if it is long enough
+    onto: Map | None = None  # where to add each sum, if several go to the same place
+
+
+def _dot(a: Shape, b: Shape) -> int:
+    return sum([x * y for x, y in zip(a, b, strict=True)])
+
+
+def _axes(mapping: Map) -> range:
+    return range(len(mapping.start))
+
+
+@dataclass(eq=False, repr=False)
+class Value:
+    """An array that the program could compute. Whether it is ever stored is decided later."""
+
+    kind: str
+    shape: Shape
+    dtype: np.dtype[Any]
+    inputs: tuple[Value, ...] = ()
+    detail: Any = None
+    like: Value | None = None  # a value that this one will be combined with, element by element
+    time: int = field(default_factory=lambda: next(_clock))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def base(self) -> Value:
+        """What this is a view of, or else itself."""
+        return self.inputs[0] if self.kind == "view" else self
+
+    @property
+    def mapping(self) -> Map:
+        """Where this value's elements are in its `base`."""
+        return self.detail if self.kind == "view" else Map.of_axes(range(self.ndim), self.ndim)
+
+    def view(self, shape: Sequence[int], mapping: Map) -> Value:
+        shape = tuple(shape)
+        if self.kind == "literal":
+            return Value("literal", shape, self.dtype, detail=self.detail)
+        base = self.base
+        mapping = mapping.then(self.detail) if self.kind == "view" else mapping
+        if shape == base.shape and mapping == base.mapping:
+            return base
+        return Value("view", shape, self.dtype, (base,), mapping)
+
+    def arrange(self, shape: Sequence[int], axes: Sequence[int | None]) -> Value:
+        """Transpose and broadcast: axis `i` of the result is our axis `axes[i]`."""
+        kept = [
+            None if axis is None or self.shape[axis] != size else axis
+            for axis, size in zip(axes, shape, strict=True)
+        ]
+        return self.view(shape, Map.of_axes(kept, self.ndim))
+
+    def transpose(self, axes: Sequence[int]) -> Value:
+        return self.arrange([self.shape[axis] for axis in axes], axes)
+
+    def broadcast_to(self, shape: Shape) -> Value:
+        if shape == self.shape:
+            return self
+        return self.arrange(shape, [*[None] * (len(shape) - self.ndim), *range(self.ndim)])
+
+    def reshape(self, shape: Sequence[int], put_off: bool = False) -> Value:
+        shape = tuple(shape)
+        if shape == self.shape:
+            return self
+        if self.kind == "literal":
+            return Value("literal", shape, self.dtype, detail=self.detail)
+        if (mapping := _splitting(self.shape, shape)) is not None:
+            return self.view(shape, mapping)
+        return Value("reshape", shape, self.dtype, (self,), put_off)
+
+    def __getitem__(self, index: tuple[Any, ...]) -> Value:
+        return self.view(*region(self.shape, index))
+
+    def astype(self, dtype: DTypeLike) -> Value:
+        if self.dtype == dtype:
+            return self
+        if self.kind == "literal":
+            return literal(self.detail, dtype, self.shape)
+        return elementwise("cast", dtype, self)
+
+    def reduce(self, function: str, axes: Sequence[int]) -> Value:
+        shape = tuple(size for axis, size in enumerate(self.shape) if axis not in axes)
+        if math.prod(shape) == self.size:
+            return self.reshape(shape)
+        return Value("reduce", shape, self.dtype, (self,), (function, tuple(sorted(axes))))
+
+
+def literal(number: float, dtype: DTypeLike, shape: Shape = ()) -> Value:
+    return Value("literal", shape, np.dtype(dtype), detail=np.array(number, dtype).item())
+
+
+def elementwise(function: str, dtype: DTypeLike, *operands: Value) -> Value:
+    shape = np.broadcast_shapes(*[operand.shape for operand in operands])
+    operands = tuple(operand.broadcast_to(shape) for operand in operands)
+    for operand in operands:
+        if operand.kind == "reshape" and operand.detail:
+            # Work before the axes are joined, since only an array in memory can have them joined.
+            inner = operand.inputs[0]
+            split = [inner if each is operand else each.reshape(inner.shape) for each in operands]
+            return elementwise(function, dtype, *split).reshape(shape, put_off=True)
+    return Value("elementwise", shape, np.dtype(dtype), operands, function)
+
+
+def contract(a: Value, b: Value, summed: int) -> Value:
+    """`(a * b).sum()` over the last `summed` axes. Products and convolutions are all this."""
+    assert (a.shape, a.dtype) == (b.shape, b.dtype)
+    return Value("contract", a.shape[: a.ndim - summed], a.dtype, (a, b), Product(summed))
+
+
+def assemble(shape: Shape, parts: Sequence[tuple[tuple[Any, ...], Value]]) -> Value:
+    """An array made by `result[index] = value` for each part in turn. They must fill it."""
+    regions = [(region(shape, index), value) for index, value in parts]
+    filled = [(value.broadcast_to(size), at) for (size, at), value in regions if math.prod(size)]
+    values, places = zip(*filled, strict=True)
+    return Value("assemble", shape, values[0].dtype, values, places)
+
+
+def region(shape: Shape, index: tuple[Any, ...]) -> tuple[Shape, Map]:
+    """The shape and the place of `x[index]`, for an index of integers, slices, None and `...`."""
+    parts: list[Any] = list(index) if Ellipsis in index else [*index, ...]
+    skipped = len(shape) - sum(part is not None and part is not Ellipsis for part in parts)
+    at = parts.index(...)
+    parts[at : at + 1] = [slice(None)] * skipped
+    sizes: list[int] = []
+    steps: list[Shape] = []
+    start: list[int] = []
+    for part in parts:
+        axis = len(start)
+        picked = range(1) if part is None else range(shape[axis])[part]
+        if isinstance(picked, range):
+            step = 0 if part is None else picked.step if len(picked) > 1 else 1
+            sizes.append(len(picked))
+            steps.append(tuple(step * (each == axis) for each in range(len(shape))))
+        if part is not None:
+            start.append(picked.start if isinstance(picked, range) else picked)
+    return tuple(sizes), Map(tuple(steps), tuple(start))
+
+
+def _splitting(source: Shape, target: Shape) -> Map | None:
+    """The map of a reshape that only splits axes, as (6, 4) to (2, 3, 4) does."""
+    steps, axis, left = [], -1, 1
+    for size in target:
+        while left == 1 and size > 1:
+            axis += 1
+            left = source[axis]
+        if left % size:
+            return None
+        left //= size
+        steps.append(tuple(left * (each == axis and size > 1) for each in range(len(source))))
+    return Map(tuple(steps), (0,) * len(source))
+
+
+def in_order(roots: Sequence[Value]) -> list[Value]:
+    """All that the roots are computed from, each value after its inputs."""
+    values: list[Any] = topological_order(*roots)  # type: ignore[arg-type]
+    return values
+
+
+def merge_repeats(roots: Sequence[Value]) -> list[Value]:
+    """Compute once what was asked for twice, such as a softmax in both a loss and its gradient."""
+    first: dict[tuple[Any, ...], Value] = {}
+    same: dict[Value, Value] = {}
+    for value in in_order(roots):
+        value.inputs = tuple(same[each] for each in value.inputs)
+        value.like = same.get(value.like) if value.like else None
+        detail = repr(value.detail) if value.kind == "literal" else value.detail  # 0.0 == -0.0
+        key = value.kind, value.shape, value.dtype, value.inputs, detail
+        same[value] = first.setdefault(key, value)
+    return [same[root] for root in roots]
