@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,12 +43,14 @@ def learn(
         optimizer.lr = recipe.rate_at((epoch - 1) / settings.epochs)
         model.train()
         total = 0.0
+        # Compiled anew, so that each epoch rounds alike whether or not the run was resumed.
+        fast_step = tg.jit(step) if find_spec("llvmlite") else step
         batches = tg.data.batches(train.images, train.labels, size=recipe.batch_size)
         title = f"epoch {epoch}/{settings.epochs}"
         # With `disable=None` the bar shows on a terminal, and stays out of a log file.
         with tqdm(batches, title, steps, unit="step", leave=False, disable=None) as progress:
             for images, labels in progress:
-                total += step(as_input(images), labels).item() * len(labels)
+                total += fast_step(as_input(images), labels).item() * len(labels)
         if not math.isfinite(total):
             raise ValueError(f"The loss became {total} in epoch {epoch}. Try another --seed.")
         loss, accuracy = measure(scores_of(model, splits.validation.images), splits.validation)
