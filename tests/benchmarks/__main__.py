@@ -1,6 +1,6 @@
-"""Run the benchmark of training steps."""
+"""Time a float32 training step in each framework. `BENCHMARK_CORES=2` gives each two cores."""
 
-from tests.benchmarks import pinning  # noqa: F401
-from tests.benchmarks.timing import main
+from . import pinning  # noqa: F401
+from .timing import main
 
 main()

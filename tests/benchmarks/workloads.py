@@ -1,50 +1,83 @@
-"""What is timed. To add a network, add a row to `WORKLOADS`."""
+"""What is timed: a network, its data and its optimiser. To add one, add a row to a table."""
+# ruff: noqa: E501  (a row is one line)
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-
-from tinygrad_edu import course, data
 
 
 @dataclass
 class Workload:
-    cost: Callable  # (library, X, Y, **parameters) -> J, written once for all frameworks
-    by_hand: Callable  # (X, Y, **parameters) -> J, gradients, in plain NumPy
-    parameters: dict[str, np.ndarray]
-    batch: list[np.ndarray]
-    rate: float
-    steps: int  # in each timed round
+    """`layers` are written as `nn`'s arguments. With `columns`, it is a network of the course."""
+
+    shape: tuple  # of a batch, with examples in rows
+    layers: list
+    optimizer: str = "SGD"
+    rate: float = 0.01
+    columns: bool = False
+
+    @property
+    def has_images(self):
+        return len(self.shape) == 4
+
+    def arrays(self):
+        """The batch and its labels, and the first weights. They are the same in every process."""
+        rng = np.random.default_rng(0)
+        weights = []
+        for kind, *sizes in self.layers:
+            if kind in ("Linear", "Conv2d"):
+                shape = sizes[1], sizes[0], *sizes[2:3] * 2
+                bound = math.prod(shape[1:]) ** -0.5
+                weights += [rng.uniform(-bound, bound, each) for each in (shape, shape[0])]
+        classes = len(weights[-1])
+        labels = rng.integers(max(classes, 2), size=self.shape[0])
+        weights = [weight.astype(np.float32) for weight in weights]
+        if not self.columns:
+            return rng.random(self.shape, np.float32), labels, weights
+        Y = np.eye(classes)[:, labels] if classes > 1 else labels[None]
+        weights = [each.reshape(len(each), -1) for each in weights]
+        return rng.random(self.shape[::-1], np.float32), Y.astype(np.float32, order="C"), weights
 
 
-def flower_cost(library, X, Y, W1, b1, W2, b2):
-    A2 = library.sigmoid(W2 @ library.tanh(W1 @ X + b1) + b2)
-    return library.binary_cross_entropy(A2, Y)
-
-
-def digits_cost(library, X, Y, W1, b1, W2, b2):
+def course_cost(library, X, Y, W1, b1, W2, b2):
+    """The flower's network or the digits', written once for every framework."""
+    if len(W2) == 1:
+        A2 = library.sigmoid(W2 @ library.tanh(W1 @ X + b1) + b2)
+        return library.binary_cross_entropy(A2, Y)
     A2 = library.softmax(W2 @ library.relu(W1 @ X + b1) + b2, 0)
     return -(Y * library.log(A2)).sum() / Y.shape[1]
 
 
-def float32(array):
-    return np.ascontiguousarray(array, dtype=np.float32)
+def dense(*sizes):
+    layers = [[("Linear", *pair), ("ReLU",)] for pair in pairwise(sizes)]
+    return [layer for pair in layers for layer in pair][:-1]
 
 
-def from_course(network, cost, batch, steps):
-    parameters = {name: float32(array) for name, array in network.initialize().items()}
-    batch = [float32(array) for array in batch]
-    return Workload(cost, network.by_hand, parameters, batch, network.rate, steps)
+def convolutional(*stages, then):
+    """Each stage is (channels in, channels out, kernel, stride, padding), with ReLU and pooling."""
+    layers = [[("Conv2d", *stage), ("ReLU",), ("MaxPool2d", 2)] for stage in stages]
+    return [*[layer for three in layers for layer in three], ("Flatten",), *dense(*then)]
 
 
-def digits(size, steps):
-    batch = [array[:, :size] for array in course.digit_columns(data.mnist_sample()[0])]
-    return from_course(course.DIGITS, digits_cost, batch, steps)
-
-
-WORKLOADS = {
-    "flower": lambda: from_course(course.FLOWER, flower_cost, course.flower_columns(), steps=100),
-    "digits-64": lambda: digits(64, steps=50),
-    "digits-4000": lambda: digits(4000, steps=5),
+DIGITS = (1, 28, 28)
+# fmt: off
+TUNED = {
+    "flower": Workload((400, 2), dense(2, 4, 1), rate=1.2, columns=True),
+    "digits": Workload((41_000, 784), dense(784, 10, 10), rate=0.1, columns=True),
+    "mlp": Workload((64, 784), dense(784, 128, 10), "Adam", 1e-5),
+    "wide-mlp": Workload((256, 784), dense(784, 1024, 1024, 10), "Adam", 1e-5),
+    "lenet": Workload((64, *DIGITS), convolutional((1, 6, 5, 1, 2), (6, 16, 5, 1, 0), then=(400, 120, 84, 10))),
+    "cnn": Workload((64, *DIGITS), convolutional((1, 32, 3, 1, 1), (32, 64, 3, 1, 1), then=(3136, 128, 10))),
 }
+# Nothing was tuned to these.
+OTHERS = {
+    "iris": Workload((150, 4), dense(4, 9, 3), "Adam", 1e-3),
+    "deep": Workload((45, 57), dense(57, *[83] * 6, 7), "Adam", 1e-5),
+    "table": Workload((9000, 29), dense(29, 51, 23, 2)),
+    "colour-cnn": Workload((27, 3, 36, 36), convolutional((3, 11, 5, 1, 0), (11, 23, 3, 1, 1), then=(1472, 41, 10))),
+    "large-images": Workload((3, 3, 96, 96), convolutional((3, 12, 3, 1, 1), (12, 24, 3, 2, 1), then=(3456, 5))),
+}
+# fmt: on
+WORKLOADS = TUNED | OTHERS
