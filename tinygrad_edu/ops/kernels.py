@@ -12,6 +12,11 @@ from ..core import Array
 LARGE = 4096  # below this many elements, the number of NumPy calls matters more than their speed
 BLOCK = 1024  # BLAS adds in a row, not in pairs as NumPy does, so longer sums would lose digits
 
+# glibc gives free memory back to the system once it has twice the largest block freed so far,
+# counting blocks under 32 MiB. Each step would then wait for the same pages to be mapped again.
+# So we allocate one large block, and drop it untouched: it takes up no memory.
+np.empty(31 * 2**20, np.uint8)
+
 
 def _is_large(x: Array) -> bool:
     """Whether `x` is a large array of the floats that BLAS and NumPy have vector code for."""

@@ -5,8 +5,6 @@ keep a large batch last in memory, and hand out transposed views with the usual 
 ops keep their operands' layout, so a network's images are rearranged once, on the way in.
 """
 
-import functools
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -27,8 +25,6 @@ def blank(shape: Shape, dtype: DTypeLike, fill: float | None = None) -> Array:
     """New images in our layout. Without `fill`, they hold whatever was in memory."""
     order = memory_order(shape[0])
     memory = np.empty([shape[axis] for axis in order], dtype)
-    if memory.nbytes > 2**20:
-        _keep_freed_memory()
     if fill is not None:
         memory.fill(fill)
     return memory.transpose([order.index(axis) for axis in range(4)])
@@ -41,13 +37,3 @@ def arranged(images: Array, dtype: DTypeLike | None = None) -> Array:
     copy = blank(images.shape, dtype or images.dtype)
     copy[...] = images
     return copy
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Allocate one large block and drop it untouched, so that it takes up no memory.
-
-    glibc gives free memory back to the system once it has twice the largest block freed so far,
-    counting blocks under 32 MiB. Each step would then wait for the same pages to be mapped again.
-    """
-    np.empty(31 * 2**20, np.uint8)
