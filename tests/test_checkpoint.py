@@ -95,3 +95,10 @@ def test_a_nested_dict_is_an_error_that_shows_the_flat_form(path):
         tg.save({"model": {"w": GRID}, "epoch": 3}, path)
     tg.save({"w": GRID} | {"epoch": 3}, path)
     assert tg.load(path)["epoch"].item() == 3
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tg.save({"w": GRID}, "~$model")
+    assert os.listdir() == ["~$model"]
+    np.testing.assert_array_equal(tg.load("~$model")["w"].numpy(), GRID)

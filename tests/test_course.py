@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tinygrad_edu import Tensor, course
 from tinygrad_edu.course import DIGITS, FLOWER
+from tinygrad_edu.data import Digits
 
 both_networks = pytest.mark.parametrize("network", [FLOWER, DIGITS], ids=["flower", "digits"])
 
@@ -80,3 +81,8 @@ def test_a_planted_wrong_formula_fails_the_property(network, slip):
 def test_relu_has_slope_one_at_zero_in_backward_as_in_the_formulas():
     arrays = DIGITS.initialize() | {"b1": np.zeros((10, 1))}
     assert_backward_matches_the_formulas(DIGITS, arrays, np.zeros((784, 2)), np.eye(10)[:, :2])
+
+
+def test_digits_with_no_labels_are_refused():
+    with pytest.raises(ValueError, match="no labels"):
+        course.digit_columns(Digits(np.zeros((3, 28, 28), np.uint8), None))

@@ -39,14 +39,14 @@ def save(state_dict: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
     import safetensors.numpy  # not at the top, so that importing tinygrad_edu stays quick
 
     content = safetensors.numpy.save(arrays, {_OUR_KEY: label})
-    write_whole(Path(path).expanduser().resolve(), content)
+    write_whole(Path(os.path.expanduser(path)).resolve(), content)
 
 
 def load(path: str | os.PathLike[str]) -> dict[str, Tensor]:
     """Read a safetensors file, ours or PyTorch's, as a dict of names to tensors."""
     import safetensors
 
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     path.open("rb").close()  # Python's errors name the file and the cause
     try:
         with safetensors.safe_open(path, framework="numpy") as file:

@@ -140,6 +140,11 @@ def digit_columns(digits: Digits) -> tuple[Array, Array]:
     >>> [array.shape for array in digit_columns(blank)]
     [(784, 3), (10, 3)]
     """
+    if digits.labels is None:
+        raise ValueError(
+            "These digits have no labels to make Y from. "
+            "For X alone, write digits.images.reshape(-1, 784).T / 255."
+        )
     return digits.images.reshape(-1, 784).T / 255, np.eye(10)[:, digits.labels]
 
 

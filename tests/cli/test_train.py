@@ -6,12 +6,14 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tests.cli.running import COMMAND, contents, save_csv, save_npz, train
+from tests.cli.running import contents, save_csv, save_npz, train
+from tests.data.saving import save_idx
 from tinygrad_edu.cli import recipes
 from tinygrad_edu.cli.folder import FILES
 
@@ -22,19 +24,38 @@ def metrics_of(out):
     return json.loads((out / "metrics.json").read_text())
 
 
+PAUSING_COMMAND = """
+import sys, time
+from tinygrad_edu.cli import folder, main
+
+save = folder.RunFolder.save_checkpoint
+
+def save_or_pause(self, settings, model, optimizer, history):
+    if len(history) == 2:
+        print("paused", file=sys.stderr, flush=True)
+        while True:
+            time.sleep(0.01)
+    save(self, settings, model, optimizer, history)
+
+folder.RunFolder.save_checkpoint = save_or_pause
+sys.exit(main())
+"""
+
+
 @contextmanager
-def running(data, out, epochs=6):
-    """The run of the `finished` fixture in a process of its own, just after its first epoch."""
-    options = ["--data", data, "--model", "cnn", "--epochs", str(epochs), "--seed", "3"]
+def running(data, out):
+    """The run of the `finished` fixture in its own process, held with its second epoch unsaved."""
+    options = ["--data", data, "--model", "cnn", "--epochs", "6", "--seed", "3"]
     with subprocess.Popen(
-        [*COMMAND, "train", "--out", out, *options],
+        [sys.executable, "-c", PAUSING_COMMAND, "train", "--out", out, *options],
         stderr=subprocess.PIPE,
         text=True,
         # A background job would otherwise pass on that it ignores Ctrl-C.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            assert any(line.startswith("epoch 1/") for line in process.stderr)
+            said = "".join(takewhile(lambda line: line != "paused\n", process.stderr))
+            assert "epoch 1/6" in said, said
             yield process
         finally:
             process.kill()
@@ -102,7 +123,7 @@ def test_a_stopped_run_resumes_to_the_very_files_of_an_unbroken_one(
     (out / ".saving-cut").mkdir()  # as a kill in the middle of a write leaves it
     (out / ".saving-cut" / "checkpoint.safetensors").write_bytes(b"half")
     assert train(out, "--resume") == 0
-    assert "Resuming after epoch" in capsys.readouterr().err
+    assert "Resuming after epoch 1 of 6" in capsys.readouterr().err
     assert contents(out) == contents(finished)
 
 
@@ -118,7 +139,7 @@ def test_a_run_stopped_at_its_very_start_or_end_resumes(kept, data, finished):
 
 @posix_only
 def test_a_second_run_cannot_enter_the_folder_of_a_running_one(data, tmp_path, capsys):
-    with running(data, tmp_path, epochs=10_000) as process:
+    with running(data, tmp_path) as process:
         assert train(tmp_path, "--resume") == 1
         assert "Another run is training" in capsys.readouterr().err
         assert process.poll() is None
@@ -228,3 +249,11 @@ def test_a_loss_that_is_not_finite_stops_the_run_unsaved(data, tmp_path, monkeyp
     assert train(tmp_path, "--data", data, "--model", "mlp") == 1
     assert "The loss became nan in epoch 1" in capsys.readouterr().err
     assert list(contents(tmp_path)) == ["run.json"]
+
+
+@posix_only
+def test_a_linked_idx_file_takes_the_labels_beside_the_link(sample, tmp_path):
+    save_idx(tmp_path / "set", sample[0].images[:72], sample[0].labels[:72])
+    link = tmp_path / "set" / "train-images-idx3-ubyte"
+    link.symlink_to(link.rename(tmp_path / "stored"))
+    assert train(tmp_path / "out", "--data", link, "--model", "two-layer", "--epochs", 1) == 0

@@ -126,3 +126,37 @@ def test_a_damaged_file_is_read_or_named_but_never_crashes(tmp_path, kind):
                 messages.append(str(error))
     assert messages
     assert [message for message in messages if str(path) not in message] == []
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LAYOUTS["Kaggle training file"]("~$train.csv", IMAGES, LABELS)
+    (tmp_path / "~$mnist").mkdir()
+    write_mnist(tmp_path / "~$mnist")
+    for digits in data.read("~$train.csv"), data.read_split("~$train.csv")[0]:
+        np.testing.assert_array_equal(digits.labels, LABELS)
+    for published in data.mnist, data.fashion_mnist:
+        assert published("~$mnist")[0].labels.tolist() == [7, 2, 1]
+
+
+def test_a_class_or_picture_named_like_a_licence_is_read(tmp_path):
+    save_images(tmp_path, "car/license_1.png", "car/readme.png", "license/1.png")
+    for name in "LICENSE", "LICENSE-MIT", "README.html":
+        (tmp_path / "car" / name).write_text("Free to use.")
+    digits = data.read(tmp_path)
+    assert (digits.classes, digits.labels.tolist()) == (("car", "license"), [0, 0, 1])
+
+
+@pytest.mark.parametrize("name", ["stack.tiff", "stack.gif"])
+def test_a_stack_of_pictures_is_not_cut_down_to_its_first(tmp_path, name):
+    first, *rest = map(Image.fromarray, IMAGES)
+    first.save(tmp_path / name, save_all=True, append_images=rest)
+    with pytest.raises(ValueError, match=f"{name} holds 5 pictures"):
+        data.read(tmp_path / name)
+
+
+def test_a_phone_s_jpeg_with_a_preview_inside_is_one_picture(tmp_path):
+    first, preview = map(Image.fromarray, IMAGES[:2])
+    first.save(tmp_path / "phone.jpg", "MPO", save_all=True, append_images=[preview])
+    first.save(tmp_path / "plain.jpg")
+    np.testing.assert_array_equal(*data.read(tmp_path).images)

@@ -134,3 +134,35 @@ def test_too_many_rows_are_refused(path, monkeypatch):
     monkeypatch.setattr(files, "MAX_ROWS", 4)
     with pytest.raises(ValueError, match="over the limit of 4 rows"):
         data.read(path)
+
+
+def with_second_row(path, cells):
+    header, rows = path.read_text().split("\n", 1)
+    path.write_text("\n".join([header, ",".join(cells), rows]))
+
+
+@pytest.mark.parametrize("unit", ["px", "(0-255)", "[-]"])
+def test_a_row_of_units_under_the_header_is_skipped(path, unit):
+    with_second_row(path, ["", *[unit] * 784])
+    assert_reads(path)
+
+
+@pytest.mark.parametrize("cells", [["7", *["px"] * 784], ["NA"] * 785, ["nan"] * 785, ["lost"]])
+def test_a_spoilt_first_row_is_not_taken_for_units(path, cells):
+    with_second_row(path, cells)
+    with pytest.raises(ValueError, match=r"train\.csv, row 2"):
+        data.read(path)
+
+
+def test_names_that_may_put_the_column_before_the_row_do_not_transpose_the_images(path):
+    table(["label", *(f"x{x}y{y}" for y in range(28) for x in range(28))])(path, IMAGES, LABELS)
+    with pytest.raises(ValueError, match="whether the row or the column comes first in 'x1y0'"):
+        data.read(path)
+
+
+def test_an_id_does_not_slide_into_the_place_of_a_lost_cell(path):
+    table(["label", *KAGGLE, "id"], "{label},{pixels},{n}")(path, IMAGES, LABELS)
+    assert_reads(path)
+    path.write_text(path.read_text().replace("\n7,0,", "\n7,"))
+    with pytest.raises(ValueError, match="row 5 is cut off: it has 785 of 786 values"):
+        data.read(path)

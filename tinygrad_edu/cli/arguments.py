@@ -37,7 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     command = add("train", train.run, "train a network to classify 28x28 images")
     command.add_argument(
         "--data",
-        type=lambda text: text if text in NAMED_SETS else os.path.realpath(_path(text)),
+        type=_data,
         metavar="|".join([*NAMED_SETS, "PATH"]),
         help="a data set by name (sample needs no download), or your own file or folder",
     )
@@ -80,8 +80,16 @@ def _path(text: str) -> Path:
     if not text:  # as from an unset shell variable; Path would take it for the current folder
         raise argparse.ArgumentTypeError("the path is empty")
     path = Path(os.path.expanduser(text))
-    # A ~ that is left, as in Excel's ~$train.csv, is part of a name and must not be expanded again.
+    # Path shortens ./~ to ~, which is a name here and must not be expanded later.
     return path.absolute() if str(path).startswith("~") else path
+
+
+def _data(text: str) -> str:
+    """A data set's name, or a path that --resume will find from any folder."""
+    if text in NAMED_SETS:
+        return text
+    path = _path(text)
+    return str(path.parent.resolve() / path.name)  # An IDX link's labels lie beside the link.
 
 
 def _whole_number(allowed: range) -> Callable[[str], int]:

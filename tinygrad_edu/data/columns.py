@@ -7,16 +7,18 @@ from tinygrad_edu.data.digits import PIXELS
 
 LABEL_NAME = re.compile(r"labels?|class|target|digit|y")
 INDEX_NAME = re.compile(r"|unnamed: \d+|index|(image|row)?[ _]?id")
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in a row of `width` cells.
+    """Positions in a row of `width` cells, of which those after `last` are an empty margin.
 
     With one pixel too many, the first or the last is the label, and only the values can tell.
     """
 
     width: int
+    last: int
     pixels: list[int]
     label: int | None = None
 
@@ -35,6 +37,12 @@ def is_header(cells: list[str]) -> bool:
     return words > len(cells) / 2 or set(cells) >= {str(n) for n in range(1, PIXELS)}
 
 
+def is_units(cells: list[str]) -> bool:
+    """A row of units, such as "px" or "0-255", has no number, and is not one of missing values."""
+    units = [cell for cell in cells if cell.lower() not in MISSING]
+    return len(units) > PIXELS / 2 and not any(map(is_number, units))
+
+
 def unnamed_columns(cells: list[str], place: str) -> Columns:
     """The columns of a table with no header, from its first row."""
     filled = [position for position, cell in enumerate(cells) if cell]
@@ -47,7 +55,7 @@ def unnamed_columns(cells: list[str], place: str) -> Columns:
             f"{place} has {len(pixels)} values, not 784 pixels with or without a label. "
             "A table with other columns needs a header."
         )
-    return Columns(len(cells), pixels)
+    return Columns(len(cells), pixels[-1], pixels)
 
 
 def named_columns(header: list[str], place: str) -> Columns:
@@ -66,4 +74,11 @@ def named_columns(header: list[str], place: str) -> Columns:
         )
     if len(pixels) != PIXELS and (labels or len(pixels) != PIXELS + 1):
         raise ValueError(f"{place}: the header names {len(pixels)} pixels, not 784.")
-    return Columns(len(header), pixels, labels[0] if labels else None)
+    # Such names run down the columns if they mean (row, column), and along the rows if (x, y).
+    if pixels != sorted(pixels) == sorted(pixels, key=lambda i: numbers[i][::-1]):
+        raise ValueError(
+            f"{place}: nothing tells whether the row or the column comes first in "
+            f"{header[sorted(pixels)[1]]!r}. Name the pixels `pixel0` to `pixel783`, row by row."
+        )
+    last = max(i for i, name in enumerate(header) if name)
+    return Columns(len(header), last, pixels, labels[0] if labels else None)

@@ -24,7 +24,7 @@ def download(source: Source) -> Path:
     pooch = require("pooch", extra="demo")
     requests = require("requests", extra="demo")
     cache = os.environ.get(CACHE_VARIABLE) or pooch.os_cache("tinygrad-edu")
-    folder = Path(cache).expanduser() / source.name
+    folder = Path(os.path.expanduser(cache), source.name)
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT)
     failures = []
     for mirror in source.mirrors:

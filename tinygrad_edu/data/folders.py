@@ -11,7 +11,8 @@ from tinygrad_edu.data.files import check_rows, unpacked
 from tinygrad_edu.data.images import read_image
 
 # What systems and authors leave beside pictures. Any other file must be a picture.
-CLUTTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|(readme|licen[cs]e).*|.*\.(txt|md)")
+CLUTTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|.*\.(txt|md)")
+NOTICE = re.compile(r"(readme|licen[cs]e)[^.]*(\.(html?|pdf|rst|rtf|docx?))?")
 
 
 def entries(folder: Path) -> list[Path]:
@@ -20,7 +21,14 @@ def entries(folder: Path) -> list[Path]:
     def order(path: Path) -> tuple[str, str]:
         return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.lower()), path.name
 
-    return sorted((p for p in folder.iterdir() if not CLUTTER.fullmatch(p.name.lower())), key=order)
+    return sorted((path for path in folder.iterdir() if not _is_clutter(path)), key=order)
+
+
+def _is_clutter(path: Path) -> bool:
+    name = path.name.lower()
+    if NOTICE.fullmatch(name):
+        return not (path.is_dir() and entries(path))  # A class may be called "licence plates".
+    return bool(CLUTTER.fullmatch(name))
 
 
 def read_folder(folder: Path, training: Digits | None = None) -> Digits:

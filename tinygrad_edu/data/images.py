@@ -1,5 +1,6 @@
 """A reader for image files: from any of Pillow's modes to an upright grey picture."""
 
+import struct
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +30,8 @@ def read_image(stream: Stream, path: Path) -> NDArray[np.uint8]:
             image = pillow.open(stream, formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise pillow.DecompressionBombError
+        # The further frames of a phone's JPEG are previews or depth maps of the same picture.
+        frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         image.draft("L", (WORKING_SIDE, WORKING_SIDE))  # A JPEG can be decoded small.
         require("PIL.ImageOps", extra="demo").exif_transpose(image, in_place=True)
         grey = _grey(image)
@@ -38,8 +41,10 @@ def read_image(stream: Stream, path: Path) -> NDArray[np.uint8]:
         raise ValueError(
             f"{path} is damaged, or is not an image of these kinds: {', '.join(FORMATS)}."
         ) from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, LookupError, TypeError, struct.error) as error:
         raise ValueError(f"{path} is a cut-off or damaged image: {error}.") from None
+    if frames > 1:
+        raise ValueError(f"{path} holds {frames:,} pictures. Save each to a file of its own.")
 
     corners = np.median(grey[[0, 0, -1, -1], [0, -1, 0, -1]])
     if grey.shape == (SIDE, SIDE) and corners <= min(grey.mean(), 127):

@@ -4,7 +4,7 @@ MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges, under the licence
 Fashion-MNIST is by Zalando Research.
 """
 
-from os import PathLike
+import os
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +51,7 @@ GARMENTS = (
 )
 
 
-def mnist(folder: str | PathLike[str] | None = None) -> tuple[LabelledDigits, LabelledDigits]:
+def mnist(folder: str | os.PathLike[str] | None = None) -> tuple[LabelledDigits, LabelledDigits]:
     """MNIST's training and test sets: from `folder`, or else downloaded once and kept in a cache.
 
     The folder's four IDX files may be gzipped or not, and be named `…-idx3-ubyte` or
@@ -61,11 +61,11 @@ def mnist(folder: str | PathLike[str] | None = None) -> tuple[LabelledDigits, La
     Traceback (most recent call last):
     FileNotFoundError: The folder no-such-folder does not exist.
     """
-    return _read_sets(download(MNIST) if folder is None else Path(folder).expanduser())
+    return _read_sets(MNIST, folder)
 
 
 def fashion_mnist(
-    folder: str | PathLike[str] | None = None,
+    folder: str | os.PathLike[str] | None = None,
 ) -> tuple[LabelledDigits, LabelledDigits]:
     """Like `mnist`, with pictures of clothes. `.classes` has the names of the ten kinds.
 
@@ -73,7 +73,7 @@ def fashion_mnist(
     Traceback (most recent call last):
     FileNotFoundError: The folder no-such-folder does not exist.
     """
-    sets = _read_sets(download(FASHION_MNIST) if folder is None else Path(folder).expanduser())
+    sets = _read_sets(FASHION_MNIST, folder)
     train, test = (LabelledDigits(part.images, part.labels, GARMENTS) for part in sets)
     return train, test
 
@@ -98,7 +98,10 @@ def mnist_sample() -> tuple[LabelledDigits, LabelledDigits]:
     return LabelledDigits(images[train], labels[train]), LabelledDigits(images[test], labels[test])
 
 
-def _read_sets(folder: Path) -> tuple[LabelledDigits, LabelledDigits]:
+def _read_sets(
+    source: Source, given: str | os.PathLike[str] | None
+) -> tuple[LabelledDigits, LabelledDigits]:
+    folder = download(source) if given is None else Path(os.path.expanduser(given))
     if not folder.exists():
         raise FileNotFoundError(f"The folder {folder} does not exist.")
     if not folder.is_dir():

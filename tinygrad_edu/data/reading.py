@@ -1,8 +1,8 @@
 """Reading digits from whatever a path holds. A file's content tells its kind, not its name."""
 
+import os
 import re
 from collections.abc import Iterator
-from os import PathLike
 from pathlib import Path
 
 from tinygrad_edu.data.archives import read_archive
@@ -20,7 +20,7 @@ WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|error
 PARTS = {"train", "test", "val", "valid", "validation"}
 
 
-def read(path: str | PathLike[str]) -> Digits:
+def read(path: str | os.PathLike[str]) -> Digits:
     r"""The digits in an IDX, CSV, .npz or image file, or in a folder of them.
 
     Where the path holds both a training and a test set, this is the training set. A bad file
@@ -32,10 +32,10 @@ def read(path: str | PathLike[str]) -> Digits:
     >>> digits.images.shape, digits.labels
     ((1, 28, 28), array([7]))
     """
-    return next(_sets(Path(path).expanduser()))
+    return next(_sets(Path(os.path.expanduser(path))))
 
 
-def read_split(path: str | PathLike[str]) -> tuple[Digits, Digits | None]:
+def read_split(path: str | os.PathLike[str]) -> tuple[Digits, Digits | None]:
     """`(train, test)` from anything that `read` takes. `test` is None where there is one set.
 
     Both sets are in a folder of MNIST's four files, in Keras's mnist.npz, and in a folder with
@@ -46,7 +46,7 @@ def read_split(path: str | PathLike[str]) -> tuple[Digits, Digits | None]:
     >>> [len(digits.images) for digits in read_split(path)]
     [3, 2]
     """
-    sets = _sets(Path(path).expanduser())
+    sets = _sets(Path(os.path.expanduser(path)))
     return next(sets), next(sets, None)
 
 

@@ -11,7 +11,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tinygrad_edu.data.columns import Columns, is_header, is_number, named_columns, unnamed_columns
+from tinygrad_edu.data.columns import (
+    Columns,
+    is_header,
+    is_number,
+    is_units,
+    named_columns,
+    unnamed_columns,
+)
 from tinygrad_edu.data.digits import PIXELS, SIDE, Digits, Place, as_labels, as_pixels, full_ink
 from tinygrad_edu.data.files import BLOCK_ROWS, Stream, check_rows
 from tinygrad_edu.extras import require
@@ -30,6 +37,8 @@ def read_table(stream: Stream, path: Path) -> Digits:
     cells, place = _cells(first[1], separator), f"{path}, row {first[0]}"
     if is_header(cells):
         first = next(rows, (0, ""))
+        if is_units(_cells(first[1], separator)):
+            first = next(rows, (0, ""))
         if not first[1]:
             raise ValueError(f"{place} is a header with no rows below it.")
         below = _cells(first[1], separator)
@@ -139,7 +148,7 @@ def _parse(block: list[Row], separator: str, columns: Columns, path: Path) -> ND
 
 
 def _check_width(cells: list[str], columns: Columns, place: str) -> None:
-    if len(cells) <= max(columns.used):
+    if len(cells) <= columns.last:
         raise ValueError(
             f"{place} is cut off: it has {len(cells)} of {columns.width} values "
             f"and starts with {cells[0][:40]!r}."
