@@ -22,13 +22,22 @@ PLANTED = [  # the networks where it applies, the formula, its wrong version, an
         (networks, f"b{i}", wrong.replace("dZ", f"dZ{i}"), slip)
         for i in (1, 2)
         for networks, wrong, slip in [
-            (BOTH, "dZ.sum(axis=0, keepdims=True) / m", "wrong-axis"),
             (BOTH, "dZ.sum(axis=0) / m", "wrong-axis"),
             (BOTH, "dZ.sum() / m", "summed-to-scalar"),
             (BOTH, "dZ.sum(axis=1) / m", "no-keepdims"),
         ]
     ),
+    (BOTH, "b1", "dZ1.sum(axis=0, keepdims=True) / m", "wrong-axis"),
+    ([digits], "b2", "dZ2.sum(axis=0, keepdims=True) / m", "wrong-axis"),
+    ([flower], "b2", "dZ2.sum(axis=0, keepdims=True) / m", "no-sum"),  # it has only one row
+    (BOTH, "b2", "dZ2", "no-sum"),
     (BOTH, "b1", "dZ1 / m", "no-sum"),
+    (BOTH, "b1", "dZ1.sum(keepdims=True) / m", "summed-to-scalar"),
+    (BOTH, "b1", "dZ1.sum(keepdims=True)", "summed-to-scalar"),
+    (BOTH, "b1", "dZ1.sum(axis=0, keepdims=True)", "wrong-axis"),
+    (BOTH, "b1", "dZ1.sum(axis=1)", "no-keepdims"),
+    (BOTH, "b1", "dZ1", "no-sum"),
+    ([digits], "b2", "dZ2.sum(keepdims=True) / m", "summed-to-scalar"),
     (BOTH, "b1", "np.full_like(b1, dZ1.sum() / m)", "summed-to-scalar"),
     (BOTH, "b1", "dZ2.sum(axis=1, keepdims=True) / m", "wrong-tensor"),
     (BOTH, "Z1", "W2.T @ dZ2 * slope / m", "mixed-conventions"),
@@ -89,6 +98,23 @@ def test_two_slips_in_a_row_are_both_named():
     assert report.culprit == "Z2"
     slips = {name: row.slip for name, row in rows(report).items() if row.status == "wrong"}
     assert slips == {"Z2": "sign", "W1": "no-1/m", "W2": "wrong-tensor"}
+
+
+@pytest.mark.parametrize("network", BOTH)
+@pytest.mark.parametrize("later", ["W1", "b1"])
+@pytest.mark.parametrize("spoiled", ["np.zeros_like({})", "np.ones_like({})"])
+def test_a_slip_keeps_its_name_when_a_later_gradient_is_wrong_too(network, later, spoiled):
+    homework, formulas = Homework(network), {"Z1": "W2.T @ dZ2", later: spoiled.format(later)}
+    assert rows(homework.check(**formulas))["Z1"].slip == "no-derivative"
+    other = rows(homework.check_parameters(**formulas))["b1" if later == "W1" else "W1"]
+    assert (other.slip, other.origin) == ("no-derivative", "Z1")
+
+
+@pytest.mark.parametrize("network", BOTH)
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_gradient_of_zeros_is_called_that(network, name):
+    report = Homework(network).check(**{name: f"np.zeros_like({name})"})
+    assert str(report).startswith(f"The gradient of {name} is wrong: it is all zeros.")
 
 
 @pytest.mark.parametrize("name", ["Z1", "W1", "b2"])

@@ -13,15 +13,11 @@ import numpy as np
 from ... import ops
 from ...core import Array, Node, backpropagate, topological_order
 from ...tensor import Tensor
+from ..nodes import made_by
 
 ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "softmax")
 LONGEST = 12  # ops in one activation that is written out
 MOST_CLASSES = 200
-
-
-def made_by(node: Node, *names: str) -> bool:
-    """Whether one of our ops with one of these names made the node."""
-    return node.op is not None and node.op.builtin and node.op.name in names
 
 
 def widen(value: Array) -> Array:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core import Array, Node, topological_order
+from ..nodes import made_by
 from ..report import Status
-from .activations import made_by
 from .reference import Expected, Reference, Values
 from .slips import Slip, find_slips, rearranged
 

@@ -8,9 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...core import Array, Node
+from ...core import Array, Node, Shape
 from ...core.backward import unbroadcast
-from .activations import ACTIVATIONS, made_by
+from ..nodes import made_by
+from .activations import ACTIVATIONS
 from .reference import Edits, Reference, Values
 
 Rule: TypeAlias = Callable[[Array], Array]
@@ -170,12 +171,9 @@ class Mutator:
         is_added = made_by(node, "add") or (made_by(node, "linear") and position == 2)
         if not is_added or bias.op is not None or bias.shape == node.shape:
             return
-        yield "summed-to-scalar", "", np.sum
-        for axis in range(len(node.shape)):
-            for keepdims in (True, False):
-                rule = partial(np.sum, axis=axis, keepdims=keepdims)
-                yield "wrong-axis", f"it sums over axis {axis}", rule
-        yield "no-sum", "", np.asarray
+        for kind, particulars, rule in _wrong_sums(node.shape, bias.shape):
+            yield kind, particulars, rule
+            yield kind, particulars, partial(_times, self.m, rule)  # and 1/m is missing too
         yield from self._other_gradients(node, partial(unbroadcast, shape=bias.shape))
 
     def _other_gradients(self, node: Node, rule: Rule) -> Iterator[Variant]:
@@ -201,6 +199,23 @@ class Mutator:
             beside = [node.inputs[position], *self.reference.users[node]]
             if any(_mask_of(each) is not None for each in beside):
                 yield "dropout-scale", "", np.asarray
+
+
+def _wrong_sums(shape: Shape, bias: Shape) -> Iterator[Variant]:
+    """Wrong ways to sum a gradient of this shape down to that of a bias."""
+    sizes = (1,) * (len(shape) - len(bias)) + bias
+    right = tuple(axis for axis, size in enumerate(shape) if size != sizes[axis])
+    yield "no-sum", "", np.asarray  # first, as a sum over an axis of size 1 gives the same
+    yield "no-keepdims", "", partial(np.sum, axis=right)
+    for keepdims in (True, False):
+        yield "summed-to-scalar", "", partial(np.sum, keepdims=keepdims)
+        for axis in range(len(shape)):
+            rule = partial(np.sum, axis=axis, keepdims=keepdims)
+            yield "wrong-axis", f"it sums over axis {axis}", rule
+
+
+def _times(factor: int, rule: Rule, grad: Array) -> Array:
+    return factor * rule(grad)
 
 
 def _if_small(product: Callable[[Array, Array], Array], factor: Array, like: Node) -> Rule:

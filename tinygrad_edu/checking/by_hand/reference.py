@@ -13,7 +13,8 @@ import numpy as np
 
 from ...core import Array, Node, topological_order
 from ...core.backward import unbroadcast
-from .activations import made_by, widen
+from ..nodes import made_by
+from .activations import widen
 
 Values: TypeAlias = Mapping[Node, Array]
 Edits: TypeAlias = Mapping[tuple[Node, int], Callable[[Array], Array]]

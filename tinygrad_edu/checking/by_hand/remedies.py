@@ -8,7 +8,8 @@ import numpy as np
 from ...core import Node
 from ...viz.listing import write_listing
 from ...viz.spelling import identifier
-from .activations import ACTIVATIONS, made_by
+from ..nodes import made_by
+from .activations import ACTIVATIONS
 from .judging import is_scaled
 from .reference import Reference
 

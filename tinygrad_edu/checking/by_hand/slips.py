@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from ...core import Array, Node, Shape, topological_order
-from .activations import ACTIVATIONS, made_by
+from ..nodes import largest, made_by
+from .activations import ACTIVATIONS
 from .mutations import Mutator
 from .reference import Expected, Reference, Values
 
@@ -18,6 +19,7 @@ RULE_COST = 5_000  # calling a rule takes about as long as this many numbers
 
 HINTS = {
     "missing": "no gradient was given",
+    "zeros": "it is all zeros",
     "not-finite": "it has nan or inf",
     "unused-parameter": "the cost never uses this parameter: is a layer skipped going forward?",
     "no-1/m": "1/m is missing",
@@ -31,7 +33,7 @@ HINTS = {
     "wrong-axis": "the sum is over the wrong axis",
     "summed-to-scalar": "it is summed to one number",
     "no-sum": "the sum over the examples is missing",
-    "no-keepdims": "the numbers are right but not the shape: is keepdims=True missing?",
+    "no-keepdims": "it has the wrong number of axes, as when keepdims=True is missing",
     "shape": "the shape is wrong",
     "no-derivative": "the activation's derivative is missing",
     "other-derivative": "the activation's derivative is the wrong one",
@@ -80,25 +82,21 @@ def rearranged(given: Array, shape: Shape) -> Iterator[tuple[Slip, Array]]:
         yield Slip("transpose", "the whole result is transposed"), given.T
 
 
-def _largest(x: Array) -> float:
-    return float(np.max(abs(x), initial=0))
-
-
 class _Suspect:
     """One wrong gradient, beside the right one."""
 
     def __init__(self, given: Array, expected: Expected, eps: float) -> None:
         self.given, self.expected, self.right = given, expected, expected.value
-        self.noise = _largest(expected.below + expected.above)
-        self.slack = min(max(self.noise / (_largest(self.right) or math.inf), 1e3 * eps), 0.02)
-        self.gap = _largest(given - self.right) if given.shape == self.right.shape else math.inf
+        self.noise = largest(expected.below + expected.above)
+        self.slack = min(max(self.noise / (largest(self.right) or math.inf), 1e3 * eps), 0.02)
+        self.gap = largest(given - self.right) if given.shape == self.right.shape else math.inf
 
     def is_given(self, candidate: Array) -> bool:
         """Whether these are the learner's numbers, and far nearer to them than the right ones."""
         fills = candidate.shape == () and self.given.shape == self.right.shape
         if candidate.shape != self.given.shape and not fills:
             return False
-        miss, size = _largest(self.given - candidate), _largest(candidate)
+        miss, size = largest(self.given - candidate), largest(candidate)
         cancels = size <= self.noise  # as the sum of all of a softmax's gradient does
         return miss <= min(self.slack * size + cancels * self.noise, self.gap / 10)
 
@@ -116,6 +114,8 @@ class _Suspect:
                 return slip, None
         if self.given.shape != node.shape:
             return None, Slip("shape")
+        if not self.given.any():
+            return Slip("zeros"), None
         if factor := self.multiple(self.given, self.right):
             slip = name_factor(factor, m, self.slack)
             return (None, slip) if slip.kind in ("factor", "wrong-m") else (slip, None)
@@ -207,7 +207,7 @@ def _explained(
                 return []
             if node in suspects and suspects[node].is_given(value):
                 explained.append(node)
-        if not explained and not suspects.keys().isdisjoint(nodes):
+        if not explained and large not in suspects:
             return []
     return explained
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import Node
+from ..nodes import op_of
 
 REARRANGING = ("transpose", "reshape", "astype", "copy")
 _LOSSES = {
@@ -21,11 +22,6 @@ class Activation(NamedTuple):
     scores: Node  # what it is applied to, up to a sign or a shift
     axes: tuple[int, ...] = ()  # those that a softmax adds up along
     in_loss: bool = False
-
-
-def op_of(node: Node) -> str:
-    """The name of the op that made a node, or nothing for a leaf and for a user's op."""
-    return node.op.name if node.op is not None and node.op.builtin else ""
 
 
 def original(node: Node) -> Node:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...core import Array, Node, backpropagate
-from .activations import op_of
+from ..nodes import largest, op_of
 from .findings import Finding
-from .network import Layer, Network, by_unit, largest
+from .network import Layer, Network, by_unit
 
 VANISHED = 1e-4  # a layer's gradient, as a share of the last layer's
 LARGE, HUGE = 100, 10_000  # a weight's gradient, as a multiple of the last layer's

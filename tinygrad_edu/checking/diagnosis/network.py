@@ -9,7 +9,8 @@ import numpy as np
 
 from ...core import Array, Node, topological_order
 from ...naming import find_names, locate
-from .activations import op_of, original, recognise
+from ..nodes import largest, op_of
+from .activations import original, recognise
 from .findings import Finding, Kind
 from .guess import beats_constant_guess
 
@@ -23,10 +24,6 @@ def is_parameter(node: Node) -> bool:
 def by_unit(values: Array, axis: int) -> Array:
     """A matrix with a row for each unit, and a column for each example (and place in an image)."""
     return np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
-
-
-def largest(values: Array) -> float:
-    return float(max(np.max(values, initial=0), -float(np.min(values, initial=0))))
 
 
 @dataclass(eq=False)

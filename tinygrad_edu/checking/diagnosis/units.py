@@ -7,9 +7,10 @@ import numpy as np
 
 from ... import ops
 from ...core import Array, Node
+from ..nodes import largest
 from .findings import Finding
 from .gradients import Flow
-from .network import Layer, Network, by_unit, largest
+from .network import Layer, Network, by_unit
 
 FLAT = 0.99  # beyond this, tanh has 2% of its steepest slope
 FEWEST_EXAMPLES = 4

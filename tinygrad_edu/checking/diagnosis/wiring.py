@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 
 from ...core import Node
-from .activations import REARRANGING, op_of, original
+from ..nodes import op_of
+from .activations import REARRANGING, original
 from .findings import Finding
 from .network import Layer, Network, is_parameter
 

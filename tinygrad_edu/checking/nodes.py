@@ -1,0 +1,20 @@
+"""What the checks ask about a node: which op made it, and how large its numbers are."""
+
+import numpy as np
+
+from ..core import Array, Node
+
+
+def op_of(node: Node) -> str:
+    """The name of the op that made a node, or nothing for a leaf and for a user's op."""
+    return node.op.name if node.op is not None and node.op.builtin else ""
+
+
+def made_by(node: Node, *names: str) -> bool:
+    """Whether one of our ops with one of these names made the node."""
+    return op_of(node) in names
+
+
+def largest(values: Array) -> float:
+    """The largest element, sign aside."""
+    return float(max(np.max(values, initial=0), -float(np.min(values, initial=0))))
