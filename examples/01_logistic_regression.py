@@ -72,9 +72,10 @@ show(boundary, "01-boundary.png")
 #
 # ## Exercise: the gradients by hand
 #
-# Start from `dZ = A - Y`, which has a column for each example. `dW` and `db` are means over the
-# examples, and have the shapes of `W` and `b`. The two formulas below are unfinished. Run them,
-# read the report, and mend them until every row says `right`.
+# Start from `dZ = A - Y`, which has a column for each example. Unlike the `dZ` in the steps above,
+# it is not divided by m. So `dW` and `db` are means over the examples, and have the shapes of `W`
+# and `b`. The two formulas below are unfinished. Run them, read the report, and mend them until
+# every row says `right`.
 
 
 # %%

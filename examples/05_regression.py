@@ -11,11 +11,11 @@
 from collections.abc import Callable
 from functools import partial
 
+import matplotlib.pyplot as plt
 import numpy as np
 from lesson import Array, Arrays, as_parameters, descend, show
 
 import tinygrad_edu as tg
-from tinygrad_edu.viz.plots.style import new_figure
 
 rng = np.random.default_rng(0)
 X = np.sort(rng.uniform(0.3, 3, size=(1, 80)))  # areas
@@ -42,7 +42,7 @@ def cost(g: Activation, **parameters: Array) -> Array:
 # ## Experiment: three activations at the output
 
 # %%
-figure = new_figure(7, 4.5)  # a matplotlib figure
+figure = plt.figure(figsize=(7, 4.5), dpi=140, layout="constrained")
 axes = figure.add_subplot(xlabel="area (100 m²)", ylabel="price (100,000)")
 axes.scatter(X, Y, s=12, color="grey", label="houses")
 areas = np.linspace(0, 3, 200).reshape(1, -1)
@@ -56,6 +56,7 @@ for (name, g), style in zip(outputs.items(), ["-", "--", ":"], strict=True):
     axes.plot(areas[0], forward(g, areas, **parameters).numpy()[0], style, linewidth=2, label=name)
 axes.legend()
 show(figure, "05-prices.png")
+plt.close(figure)  # or a notebook would show it twice
 
 # %% [markdown]
 # The sigmoid can never say more than 1. The other two fit the houses, and differ on the far left,

@@ -1,5 +1,6 @@
 """Each lesson runs as a program, shows what its prose says, and grades its exercise."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 import tinygrad_edu as tg
 
+from ..checking.diagnosis.watching import watch_losses
 from . import solutions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -57,8 +59,19 @@ def test_a_lesson_has_an_experiment_an_exercise_a_test_and_a_row_in_the_manual(n
     assert LESSONS[name].name in (EXAMPLES.parent / "docs/lessons.md").read_text(encoding="utf-8")
 
 
-def test_logistic_regression_cannot_separate_the_flower(run):
-    assert run("logistic_regression").accuracy == 0.47
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
+def test_an_example_imports_only_public_modules(path):
+    modules = re.findall(r"(?:from|import) tinygrad_edu\.(\S+)", path.read_text(encoding="utf-8"))
+    assert set(modules) <= set(tg.__all__)
+
+
+def test_logistic_regression_cannot_separate_the_flower(run, monkeypatch):
+    losses = watch_losses(monkeypatch)
+    lesson = run("logistic_regression")
+    assert lesson.accuracy == 0.47
+    manual = (EXAMPLES.parent / "docs/lessons.md").read_text(encoding="utf-8")
+    assert str(lesson.grade(lesson.exercise)) in manual
+    assert [tg.diagnose(loss) for loss in losses] == [[], []]
 
 
 def test_a_unit_an_example_a_loop_and_the_matrix_form_agree(run):
@@ -70,8 +83,12 @@ def test_a_unit_an_example_a_loop_and_the_matrix_form_agree(run):
     np.testing.assert_allclose(lesson.from_loop, lesson.from_matrices, rtol=1e-10)
 
 
-def test_the_flower_network_reproduces_the_courses_costs_and_hidden_sizes(run):
+def test_the_flower_network_reproduces_the_courses_costs_and_hidden_sizes(run, monkeypatch):
+    losses = watch_losses(monkeypatch)
     lesson = run("gradient_descent")
+    assert [tg.diagnose(loss) for loss in losses] == [[], []]
+    planted = [verdict.slip for verdict in lesson.grade(lesson.exercise).verdicts]
+    assert planted == [None, None, None, "no-derivative", "zeros", "zeros"]
     costs = lesson.costs[::1000]
     steady = [0.693048, 0.288083, 0.254385, 0.233864, 0.226792, 0.222644, 0.219731, 0.217504]
     assert costs[:8] == pytest.approx(steady, abs=1e-6)
@@ -113,8 +130,10 @@ def test_equal_weights_stay_equal_large_ones_saturate_and_depth_needs_the_width(
         assert not passed(lesson.grade(lambda width, scale=scale: scale)), scale
 
 
-def test_the_digit_network_learns_only_from_scaled_pixels(run):
+def test_the_digit_network_learns_only_from_scaled_pixels(run, monkeypatch):
+    losses = watch_losses(monkeypatch, steps=500)  # then it trains on raw pixels
     lesson = run("digits")
+    assert [tg.diagnose(loss) for loss in losses] == [[], []]
     assert lesson.costs[::50] == sorted(lesson.costs[::50], reverse=True)
     assert lesson.accuracy > 0.78
     assert lesson.raw_accuracy < 0.12

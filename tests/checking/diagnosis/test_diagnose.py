@@ -1,6 +1,6 @@
 import runpy
 import sys
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import get_args
 
@@ -10,6 +10,8 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.checking.diagnosis.findings import Kind
+
+from .watching import watch_losses
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -160,28 +162,12 @@ def test_pixels_that_were_not_divided_by_255_explode_and_then_kill_the_relus():
 
 
 @pytest.mark.parametrize(
-    "command",
-    [
-        "01_logistic_regression.py",
-        "03_gradient_descent.py",
-        "07_digits.py",
-        "cnn.py --epochs 1",
-        "transformer.py --steps 20",
-        "second_derivatives.py",
-    ],
+    "command", ["cnn.py --epochs 1", "transformer.py --steps 20", "second_derivatives.py"]
 )
 def test_nothing_is_found_in_an_example_at_its_first_step_or_its_last(
     command, monkeypatch, tmp_path
 ):
-    losses, backward, step = [], Tensor.backward, count()
-    healthy = 500 if command == "07_digits.py" else np.inf  # then it trains on raw pixels
-
-    def watched(loss):
-        if next(step) < healthy:
-            losses[1:] = [loss]
-        backward(loss)
-
-    monkeypatch.setattr(Tensor, "backward", watched)
+    losses = watch_losses(monkeypatch)
     monkeypatch.setattr(sys, "argv", command.split())
     monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.chdir(tmp_path)
