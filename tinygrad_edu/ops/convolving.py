@@ -3,8 +3,12 @@
 Copy each patch that the window sees into a column, and a convolution is `filters @ columns`
 ("im2col"). All the columns would be many times larger than the images, so we make a tile of them
 at a time, in one buffer that stays in the processor's cache. Groups are a stack of such products.
+
+Patches one above another have rows of pixels in common. With few filters, copying takes as long as
+multiplying, so we copy those rows once and let the matrices overlap in memory: see `_bands`.
 """
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -13,23 +17,32 @@ from numpy.typing import DTypeLike
 
 from ..core import Array, Shape
 from .layout import arranged, blank, in_memory_order, memory_order
-from .windows import Window
+from .windows import NO_PADDING, Window
+
+SMALL_PRODUCT = 10**6  # up to this many multiplications, OpenBLAS can skip copying the matrices
+STRIP = 64  # the fewest columns that are worth a product of their own
+CACHED = 2**19  # bytes of columns that stay in the processor's cache
 
 
 def convolve(x: Array, weight: Array, window: Window, groups: int) -> Array:
     dtype = np.result_type(x, weight)
     out = blank((len(x), len(weight), *window.positions(x.shape)), dtype)
-    filters, rows = _filter_rows(weight, groups, dtype), _channel_rows(out, groups)
-    for part, patches, buffer, columns in _tiles(_pad(x, window, dtype), window, groups):
-        buffer[...] = patches
-        _product(filters, columns, rows[..., part])
+    banded = _bands_pay(x.shape, out.shape, window, groups)
+    filters = _filter_rows(weight.swapaxes(1, 2) if banded else weight, groups, dtype)
+    parts = (_bands if banded else _columns)(_pad(x, window, dtype), out, window, groups)
+    for columns, rows in parts:
+        _product(filters, columns, rows)
     return out
 
 
+@np.errstate()  # puts the buffer size back
 def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -> Array:
-    # Copying patches is faster than adding them up, unless there is more to copy.
-    if len(weight) <= shape[1] and (mirror := _mirror(window)):
-        return convolve(dy, _turned(weight, groups), mirror, groups)
+    # Copying patches is faster than adding them up, unless there is much more to copy.
+    if mirror := _mirror(window):
+        saving = window.kernel[0] if _bands_pay(dy.shape, shape, mirror, groups) else 1
+        if dy.shape[1] * math.prod(shape[2:]) <= shape[1] * math.prod(dy.shape[2:]) * saving:
+            return convolve(dy, _turned(weight, groups), mirror, groups)
+    np.setbufsize(1024)  # NumPy copies shorter runs than this to a buffer before it adds them
     dtype = np.result_type(dy, weight)
     padded = blank((*shape[:2], *window.padded(shape)), dtype, fill=0)
     filters, rows = _filter_rows(weight, groups, dtype), _channel_rows(arranged(dy, dtype), groups)
@@ -45,13 +58,17 @@ def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -
 
 def sum_patches(x: Array, dy: Array, window: Window, groups: int) -> Array:
     dtype = np.result_type(x, dy)
-    rows = _channel_rows(arranged(dy, dtype), groups)
-    channels = x.shape[1] // groups
-    total = np.zeros((groups, channels * math.prod(window.kernel), rows.shape[1]), dtype)
-    for part, patches, buffer, columns in _tiles(_pad(x, window, dtype), window, groups):
-        buffer[...] = patches
-        total += columns @ rows[..., part].mT  # BLAS is faster with the long side first
-    return np.ascontiguousarray(total.mT).reshape(dy.shape[1], channels, *window.kernel)
+    filters, channels, (height, width) = dy.shape[1], x.shape[1] // groups, window.kernel
+    total = np.zeros((groups, channels * height * width, filters // groups), dtype)
+    banded = _bands_pay(x.shape, dy.shape, window, groups)
+    padded, dy = _pad(x, window, dtype), arranged(dy, dtype)
+    for part in (_bands if banded else _columns)(padded, dy, window, groups):
+        for columns, rows in _strips(*part):
+            products = columns @ rows.mT  # BLAS is faster with the long side first
+            total += products.sum(tuple(range(products.ndim - 3))) if rows.ndim > 3 else products
+    if banded:
+        return total.mT.reshape(filters, height, channels, width).swapaxes(1, 2).copy()
+    return np.ascontiguousarray(total.mT).reshape(filters, channels, height, width)
 
 
 def _mirror(window: Window) -> Window | None:
@@ -71,8 +88,29 @@ def _turned(weight: Array, groups: int) -> Array:
 
 
 def _product(a: Array, b: Array, out: Array) -> None:
-    # With one filter to a group, matmul would be given an outer product, at which it is slow.
-    (np.multiply if a.shape[-1] == 1 else np.matmul)(a, b, out=out)
+    if a.shape[-1] == 1:  # one filter to a group gives an outer product, at which matmul is slow
+        np.multiply(a, b, out=out)
+        return
+    for strips, results in _strips(b, out):
+        np.matmul(a, strips, out=results)
+
+
+def _strips(a: Array, b: Array) -> list[tuple[Array, Array]]:
+    """Cut the columns of both into a stack of strips that make small products, and the rest.
+
+    With few filters, BLAS would spend longer on copying the columns than on multiplying them.
+    """
+    count = a.shape[-1]
+    width = SMALL_PRODUCT // max(a.shape[-2] * b.shape[-2], 1) // STRIP * STRIP
+    if not 0 < width < count:
+        return [(a, b)]
+    whole, rest = divmod(count, width)
+    axes = (a.ndim - 1, *range(a.ndim - 1), a.ndim)
+
+    def stack(x: Array) -> Array:
+        return x[..., : count - rest].reshape(*x.shape[:-1], whole, width).transpose(axes)
+
+    return [(stack(a), stack(b))] + ([(a[..., -rest:], b[..., -rest:])] if rest else [])
 
 
 def _filter_rows(weight: Array, groups: int, dtype: DTypeLike) -> Array:
@@ -88,7 +126,7 @@ def _channel_rows(images: Array, groups: int) -> Array:
 
 
 def _pad(x: Array, window: Window, dtype: DTypeLike) -> Array:
-    if window.padding == ((0, 0), (0, 0)):
+    if window.padding == NO_PADDING:
         return arranged(x, dtype)
     padded = blank((*x.shape[:2], *window.padded(x.shape)), dtype, fill=0)
     _interior(padded, window, x.shape)[...] = x
@@ -100,17 +138,64 @@ def _interior(padded: Array, window: Window, shape: Shape) -> Array:
     return padded[:, :, top : top + shape[2], left : left + shape[3]]
 
 
-def _patches(padded: Array, window: Window) -> Array:
-    """A view: channel, row and column in the window, then its three positions in memory order."""
-    batch, channels, height, width = padded.shape
+def _bands_pay(images: Shape, results: Shape, window: Window, groups: int) -> bool:
+    """Whether patches share rows, filters are few, and a row of results is wide but fits."""
+    width = results[3] * _side_by_side(images[0])
+    depth = images[1] * math.prod(window.kernel)
+    return (
+        images[0] > 0
+        and window.dilation[0] == 1
+        and window.stride[0] < window.kernel[0]
+        and 0 < depth * results[1] // groups**2 <= SMALL_PRODUCT // STRIP
+        and STRIP <= width <= CACHED // depth
+    )
+
+
+def _side_by_side(batch: int) -> int:
+    """How many images share a row in memory."""
+    return batch if memory_order(batch)[-1] == 0 else 1
+
+
+def _bands(
+    padded: Array, results: Array, window: Window, groups: int
+) -> Iterator[tuple[Array, Array]]:
+    """Like `_columns`, but with a matrix for each row of results, and a band of rows at a time.
+
+    A column runs over the window's rows first, then over the channels and the window's columns.
+    So the next row's matrix is the same memory, a little further on.
+    """
+    (tall, wide), down = window.kernel, window.stride[0]
+    batch, filters, height, width = results.shape
+    channels, together = padded.shape[1] // groups, _side_by_side(batch)
     by_image, by_channel, by_row, by_column = padded.strides
-    (down, across), (gap_down, gap_across) = window.stride, window.dilation
-    fits = (height - window.span(0)) // down + 1, (width - window.span(1)) // across + 1
-    sizes, steps = (batch, 0, *fits), (by_image, 0, by_row * down, by_column * across)
-    order = memory_order(batch)[1:]
-    shape = [channels, *window.kernel, *[sizes[axis] for axis in order]]
-    strides = [by_channel, by_row * gap_down, by_column * gap_across, *[steps[a] for a in order]]
-    return np.ndarray(shape, padded.dtype, in_memory_order(padded), strides=strides)
+    sizes = batch // together, groups, padded.shape[2], channels, wide, width, together
+    steps = by_column * window.dilation[1], by_column * window.stride[1], by_image
+    strides = by_image, by_channel * channels, by_row, by_channel, *steps
+    pixels = np.ndarray(sizes, padded.dtype, in_memory_order(padded), strides=strides)
+    rows = in_memory_order(results).reshape(groups, filters // groups, -1, height, width * together)
+
+    band = min(height, max(CACHED // (pixels[0, :, 0].nbytes * down), 2 * tall))
+    buffer = np.empty((groups, (band - 1) * down + tall, *sizes[3:]), padded.dtype)
+    by_group, by_line, _, by_place, _, _ = buffer.strides
+    shape = band, groups, tall * channels * wide, width * together
+    overlapping = by_line * down, by_group, by_place, buffer.itemsize
+    columns = np.ndarray(shape, buffer.dtype, buffer, strides=overlapping)
+    for lines, results_of_lines in zip(pixels, rows.transpose(2, 3, 0, 1, 4), strict=True):
+        for top in range(0, height, band):
+            count = min(band, height - top)
+            needed = (count - 1) * down + tall
+            buffer[:, :needed] = lines[:, top * down : top * down + needed]
+            yield columns[:count], results_of_lines[top : top + count]
+
+
+def _columns(
+    padded: Array, results: Array, window: Window, groups: int
+) -> Iterator[tuple[Array, Array]]:
+    """Yield each tile's patches as columns, and a view of its results with a row per filter."""
+    rows = _channel_rows(results, groups)
+    for part, patches, buffer, columns in _tiles(padded, window, groups):
+        buffer[...] = patches
+        yield columns, rows[..., part]
 
 
 def _tiles(
@@ -119,12 +204,12 @@ def _tiles(
     """Yield which columns a tile has, their patches, and a buffer: as patches, and as matrices."""
     if len(padded) == 0:
         return
-    patches = _patches(padded, window)
-    depth, positions = math.prod(patches.shape[:3]), patches.shape[3:]
-    limit = _tile_width(max(depth * padded.itemsize, 1))
-    memory = np.empty(depth * min(limit, math.prod(positions)), padded.dtype)
+    shape, strides, blocks = _plan(padded.shape, padded.strides, padded.itemsize, window)
+    patches = np.ndarray(shape, padded.dtype, in_memory_order(padded), strides=strides)
+    depth = math.prod(shape[:3])
+    memory = np.empty(patches[:, :, :, *blocks[0]].size, padded.dtype)  # the first is the largest
     start = 0
-    for index in _blocks(positions, limit):
+    for index in blocks:
         tile = patches[:, :, :, *index]
         count = math.prod(tile.shape[3:])
         buffer = memory[: tile.size].reshape(tile.shape)
@@ -137,9 +222,28 @@ def _tiles(
         start += count
 
 
+@functools.lru_cache(maxsize=256)
+def _plan(
+    padded: Shape, strides: Shape, itemsize: int, window: Window
+) -> tuple[Shape, Shape, list[tuple[int | slice, ...]]]:
+    """The shape and strides of a view of all patches, and each tile's index among the positions.
+
+    The axes are channel, row and column in the window, then its three positions in memory order.
+    """
+    batch, channels, height, width = padded
+    by_image, by_channel, by_row, by_column = strides
+    (down, across), (gap_down, gap_across) = window.stride, window.dilation
+    fits = (height - window.span(0)) // down + 1, (width - window.span(1)) // across + 1
+    sizes, steps = (batch, 0, *fits), (by_image, 0, by_row * down, by_column * across)
+    order = memory_order(batch)[1:]
+    shape = channels, *window.kernel, *[sizes[axis] for axis in order]
+    strides = by_channel, by_row * gap_down, by_column * gap_across, *[steps[a] for a in order]
+    return shape, strides, _blocks(shape[3:], _tile_width(max(math.prod(shape[:3]) * itemsize, 1)))
+
+
 def _tile_width(column_bytes: int) -> int:
     """Half a megabyte of columns, or up to four to get 2,048: narrow tiles multiply slowly."""
-    return max(2**19 // column_bytes, min(2**22 // column_bytes, 2048), 256)
+    return max(CACHED // column_bytes, min(8 * CACHED // column_bytes, 2048), 256)
 
 
 def _blocks(shape: Shape, limit: int) -> list[tuple[int | slice, ...]]:

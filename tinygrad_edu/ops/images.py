@@ -191,7 +191,7 @@ def avg_pool2d(
 
 @op
 def _avg_pool2d(x: Array, *, window: Window) -> Array:
-    return (pooling.sums(x, window) / math.prod(window.kernel)).astype(x.dtype, copy=False)
+    return pooling.means(x, window)
 
 
 @_avg_pool2d.gradient("x")

@@ -5,6 +5,8 @@ keep a large batch last in memory, and hand out transposed views with the usual 
 ops keep their operands' layout, so a network's images are rearranged once, on the way in.
 """
 
+import functools
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -23,11 +25,18 @@ def in_memory_order(images: Array) -> Array:
 
 def blank(shape: Shape, dtype: DTypeLike, fill: float | None = None) -> Array:
     """New images in our layout. Without `fill`, they hold whatever was in memory."""
-    order = memory_order(shape[0])
-    memory = np.empty([shape[axis] for axis in order], dtype)
+    sizes, axes = _laid_out(shape)
+    memory = np.empty(sizes, dtype)
     if fill is not None:
         memory.fill(fill)
-    return memory.transpose([order.index(axis) for axis in range(4)])
+    return memory.transpose(axes)
+
+
+@functools.lru_cache(maxsize=256)
+def _laid_out(shape: Shape) -> tuple[Shape, Shape]:
+    """The sizes in memory order, and the transpose that undoes that order."""
+    order = memory_order(shape[0])
+    return tuple(shape[axis] for axis in order), tuple(map(order.index, range(4)))
 
 
 def arranged(images: Array, dtype: DTypeLike | None = None) -> Array:

@@ -16,10 +16,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core import Array, Shape
 from .kernels import gate
-from .layout import arranged, blank
-from .windows import Window
+from .layout import arranged, blank, in_memory_order
+from .windows import NO_PADDING, Window
 
-MANY_PLACES = 16  # in a larger window, finding pixels by index is faster than the loop
+MANY_PLACES = 16  # in a larger window, `argmax` is faster than the loop
+BLOCK = 2**14  # so many windows, with their pixels and indices, stay in the processor's cache
 
 
 def maxima(x: Array, window: Window) -> Array:
@@ -28,42 +29,44 @@ def maxima(x: Array, window: Window) -> Array:
     return _reduce(np.maximum, lowest, arranged(x), window)
 
 
-def sums(x: Array, window: Window) -> Array:
-    return _reduce(np.add, 0, arranged(x, np.promote_types(x.dtype, np.float32)), window)
+def means(x: Array, window: Window) -> Array:
+    sums = _reduce(np.add, 0, arranged(x, np.promote_types(x.dtype, np.float32)), window)
+    sums /= math.prod(window.kernel)
+    return sums.astype(x.dtype, copy=False)
 
 
 def _reduce(combine: np.ufunc, initial: float, x: Array, window: Window) -> Array:
     """Combine the rows of each window, and then its columns."""
-    for axis, count in enumerate(window.positions(x.shape)):
-        shape, lines = (
-            _resized(x.shape, axis, count),
-            _lines(window, axis, x.shape[2 + axis], count),
-        )
+    for axis, (shape, lines) in enumerate(_passes(window, x.shape)):
         if len(lines) > 1 and window.padding[axis] == (0, 0):  # no need for a pass to fill `out`
-            (_, first), (_, second), *lines = lines
-            out = combine(x[first], x[second], out=blank(shape, x.dtype))
+            out, lines = combine(x[lines[0][1]], x[lines[1][1]]), lines[2:]
         else:
             out = blank(shape, x.dtype, fill=initial)
         for windows, pixels in lines:
-            combine(out[windows], x[pixels], out=out[windows])
+            part = out[windows]
+            combine(part, x[pixels], out=part)
         x = out
     return x
 
 
 def spread(dy: Array, window: Window, shape: Shape) -> Array:
-    """Add each element to every pixel of its window: `sums`, backwards."""
-    dy = arranged(dy)
-    for axis in (1, 0):
-        out = blank(_resized(dy.shape, axis, shape[2 + axis]), dy.dtype, fill=0)
-        for windows, pixels in _lines(window, axis, shape[2 + axis], dy.shape[2 + axis]):
-            np.add(out[pixels], dy[windows], out=out[pixels])
+    """Add each element to every pixel of its window: the sums of `means`, backwards."""
+    (half, rows), (_, columns) = _passes(window, shape)
+    dy, overlap = arranged(dy), _overlap(window, shape)
+    for size, lines in (half, columns), (shape, rows):
+        out = blank(size, dy.dtype, fill=0)
+        for windows, pixels in lines:
+            if overlap:
+                out[pixels] += dy[windows]
+            else:
+                out[pixels] = dy[windows]
         dy = out
     return dy
 
 
 def winners(x: Array, maxima: Array, window: Window) -> Array:
     last = math.prod(window.kernel) - 1
-    if last >= MANY_PLACES and window.padding == ((0, 0), (0, 0)) and not _overlap(window, x.shape):
+    if last >= MANY_PLACES and window.padding == NO_PADDING and not _overlap(window, x.shape):
         views = sliding_window_view(x, window.kernel, axis=(2, 3))
         rows = views[:, :, :: window.stride[0], :: window.stride[1]].reshape(
             *maxima.shape, last + 1
@@ -73,58 +76,95 @@ def winners(x: Array, maxima: Array, window: Window) -> Array:
     has_nan = np.isnan(maxima).any()
     # A pixel that equals the maximum scores more the earlier it comes. No other pixel scores.
     best = blank(maxima.shape, np.min_scalar_type(last), fill=0)
-    for place, windows, pixels in _places(window, x.shape):
+    for place, windows, pixels in _places(window, x.shape)[:-1]:  # the last would score 0
         wins = x[pixels] == maxima[windows]
         if has_nan:
             wins |= np.isnan(x[pixels])
-        score = wins.view(np.uint8) * best.dtype.type(last - place)
-        np.maximum(best[windows], score, out=best[windows])
+        score, part = wins.view(np.uint8) * best.dtype.type(last - place), best[windows]
+        np.maximum(part, score, out=part)
     return np.subtract(last, best, out=best)
 
 
 def unpool(dy: Array, places: Array, window: Window, shape: Shape) -> Array:
-    dy, places = arranged(dy), arranged(places)
-    tiled = window.stride == window.kernel and shape[2:] == tuple(
-        count * side for count, side in zip(dy.shape[2:], window.kernel, strict=True)
-    )
-    if math.prod(window.kernel) > MANY_PLACES:
-        out = blank(shape, dy.dtype, fill=0)
-        np.add.at(out, _index(places, window), dy)
-    elif tiled and window.padding == ((0, 0), (0, 0)):  # each pixel is written exactly once
-        out = blank(shape, dy.dtype)
-        for place, _, pixels in _places(window, shape):
-            out[pixels] = gate(dy, places == place)
-    else:
-        out = blank(shape, dy.dtype, fill=0)
-        for place, windows, pixels in _places(window, shape):
-            np.add(out[pixels], gate(dy[windows], places[windows] == place), out=out[pixels])
+    out = blank(shape, dy.dtype)
+    if dy.size > BLOCK and len(dy) >= 16 and _halves(window, shape):  # long runs beat indices
+        dy, places = arranged(dy), arranged(places)
+        for place, _, part in _places(window, shape):
+            out[part] = gate(dy, places == place)
+        return out
+    memory, values, overlap = _flat(out), _flat(dy), _overlap(window, shape)
+    for windows, pixels, index in _indices(places, window, shape):
+        block = memory[pixels]
+        block.fill(0)
+        if overlap:
+            np.add.at(block, index, values[windows])
+        else:
+            block[index] = values[windows]
     return out
 
 
 def pick(x: Array, places: Array, window: Window) -> Array:
-    return arranged(x[_index(places, window)])
+    out = blank(places.shape, x.dtype)
+    memory, values = _flat(out), _flat(x)
+    for windows, pixels, index in _indices(places, window, x.shape):
+        memory[windows] = values[pixels][index]
+    return out
 
 
-def _index(places: Array, window: Window) -> tuple[Array, ...]:
-    """The image, channel, row and column of the pixel at the given place in each window."""
-    image, channel, down, across = np.indices(places.shape, sparse=True)
-    row, column = np.divmod(places.astype(np.intp), window.kernel[1])
-    (top, _), (left, _) = window.padding
-    row += down * window.stride[0] - top
-    column += across * window.stride[1] - left
-    return image, channel, row, column
+def _flat(images: Array) -> Array:
+    """The elements in memory order: a view, if the images are in our layout."""
+    return in_memory_order(arranged(images)).reshape(-1)
 
 
+def _indices(places: Array, window: Window, shape: Shape) -> Iterator[tuple[slice, slice, Array]]:
+    """For a few channels at a time: their windows, their pixels, and each place among those."""
+    if places.size == 0:
+        return
+    corners, offsets, length = _corners(window, shape)
+    places = _flat(places)
+    for block, start in enumerate(range(0, len(places), len(corners))):
+        windows = slice(start, start + len(corners))
+        index = offsets.take(places[windows])
+        index += corners[: len(index)]
+        yield windows, slice(block * length, (block + 1) * length), index
+
+
+@functools.lru_cache(maxsize=16)
+def _corners(window: Window, shape: Shape) -> tuple[Array, Array, int]:
+    """In a block of channels: each window's start, the way from it to each place, and the size."""
+    (height, width), ((top, _), (left, _)) = window.positions(shape), window.padding
+    channels = min(shape[1], max(1, BLOCK // (shape[0] * height * width)))
+    block = blank((shape[0], channels, *shape[2:]), np.uint8)
+    by_image, by_channel, by_row, by_column = block.strides
+    image, channel, down, across = np.indices((*block.shape[:2], height, width), sparse=True)
+    rows, columns = down * window.stride[0] - top, across * window.stride[1] - left
+    corners = image * by_image + channel * by_channel + rows * by_row + columns * by_column
+    row, column = np.indices(window.kernel)
+    return _flat(corners), (row * by_row + column * by_column).ravel(), block.size
+
+
+def _halves(window: Window, shape: Shape) -> bool:
+    """Whether this is the usual pooling, with each pixel in one window of 2x2."""
+    even = shape[2] % 2 == shape[3] % 2 == 0
+    return even and window.kernel == window.stride == (2, 2) and window.padding == NO_PADDING
+
+
+@functools.lru_cache(maxsize=256)
 def _overlap(window: Window, shape: Shape) -> bool:
     sides = zip(window.positions(shape), window.stride, window.kernel, strict=True)
     return any(count > 1 and stride < side for count, stride, side in sides)
 
 
-def _resized(shape: Shape, axis: int, size: int) -> Shape:
-    return (*shape[: 2 + axis], size, *shape[3 + axis :])
-
-
 @functools.lru_cache(maxsize=256)
+def _passes(window: Window, shape: Shape) -> list[tuple[Shape, list[tuple[Any, Any]]]]:
+    """The shape that is left after combining rows, and their lines. Then the same for columns."""
+    height, width = window.positions(shape)
+    return [
+        ((*shape[:2], height, shape[3]), _lines(window, 0, shape[2], height)),
+        ((*shape[:2], height, width), _lines(window, 1, shape[3], width)),
+    ]
+
+
 def _lines(window: Window, axis: int, size: int, count: int) -> list[tuple[Any, Any]]:
     """For each row (axis 0) or column of the window: where it lies on pixels, and on which."""
     stride, before, lines = window.stride[axis], (slice(None),) * (2 + axis), []
@@ -137,11 +177,11 @@ def _lines(window: Window, axis: int, size: int, count: int) -> list[tuple[Any, 
     return lines
 
 
-def _places(window: Window, shape: Shape) -> Iterator[tuple[int, Any, Any]]:
+@functools.lru_cache(maxsize=64)
+def _places(window: Window, shape: Shape) -> list[tuple[int, Any, Any]]:
     """For each place in the window: its number, the windows that have a pixel there, and those."""
-    height, width = window.positions(shape)
-    lines = itertools.product(
-        _lines(window, 0, shape[2], height), _lines(window, 1, shape[3], width)
-    )
-    for place, ((down, rows), (across, columns)) in enumerate(lines):
-        yield place, (*down, across[-1]), (*rows, columns[-1])
+    lines = itertools.product(*[lines for _, lines in _passes(window, shape)])
+    return [
+        (place, (*down, across[-1]), (*rows, columns[-1]))
+        for place, ((down, rows), (across, columns)) in enumerate(lines)
+    ]

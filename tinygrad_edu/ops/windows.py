@@ -1,5 +1,6 @@
 """Where a window stands as it slides over images, and how the user's arguments describe it."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
@@ -8,6 +9,7 @@ from ..core import Shape
 
 Pair: TypeAlias = tuple[int, int]
 IntOrPair: TypeAlias = int | Sequence[int]
+NO_PADDING = ((0, 0), (0, 0))
 
 
 class Window(NamedTuple):
@@ -38,8 +40,11 @@ class Window(NamedTuple):
 
 def pair(value: IntOrPair, name: str, least: int = 1) -> Pair:
     """Read one number for both height and width, or one for each."""
+    if type(value) is int and value >= least:
+        return value, value
     try:
-        height, width = map(operator.index, value if hasattr(value, "__iter__") else (value, value))
+        height, width = value if hasattr(value, "__iter__") else (value, value)
+        height, width = operator.index(height), operator.index(width)
     except (TypeError, ValueError):
         raise TypeError(
             f"{name} is a whole number or a pair (height, width) of them, not {value!r}."
@@ -54,10 +59,11 @@ def convolution_window(
 ) -> Window:
     """Read the arguments of `conv2d`."""
     kernel, steps = pair(kernel_size, "The kernel's size"), pair(stride, "stride")
-    window = Window(kernel, steps, ((0, 0), (0, 0)), pair(dilation, "dilation"))
+    gaps = pair(dilation, "dilation")
     if not isinstance(padding, str):
         rows, columns = pair(padding, "padding", least=0)
-        return window._replace(padding=((rows, rows), (columns, columns)))
+        return Window(kernel, steps, ((rows, rows), (columns, columns)), gaps)
+    window = Window(kernel, steps, NO_PADDING, gaps)
     if padding == "valid":
         return window
     if padding != "same":
@@ -80,6 +86,7 @@ def pooling_window(kernel_size: IntOrPair, stride: IntOrPair | None, padding: In
     return Window(kernel, steps, ((rows, rows), (columns, columns)), (1, 1))
 
 
+@functools.lru_cache(maxsize=256)  # a layer asks the same on every step
 def require_images(shape: Shape, window: Window) -> None:
     """Refuse what is not a batch of images that the window fits in."""
     if len(shape) != 4:
