@@ -1,6 +1,8 @@
 """`jit` changes the speed and nothing else. Each story here is told twice: without it, and with."""
 
+import copy
 import gc
+import pickle
 import threading
 import tracemalloc
 import weakref
@@ -345,6 +347,48 @@ def a_users_op_that_reads_a_tensor_from_its_closure(jit):
 
 
 @story
+def a_read_on_only_some_calls(jit):
+    @jit
+    def f(x, log):
+        a = x * 2
+        if log:
+            a.tolist()
+        b = a + 100
+        c = b * 3
+        c * 4
+        return c if log else b
+
+    return [f(Tensor([1.0, 2.0, 3.0]), log) for log in (False, False, True, False, True)]
+
+
+@story
+def amsgrad_on_a_single_number_and_then_decoupled(jit):
+    w = Tensor(1.0, requires_grad=True)
+    optimizer = tg.optim.Adam([w], lr=0.1, amsgrad=True, weight_decay=0.5)
+    step = jit(lambda: w.zero_grad() or (w * w).backward() or optimizer.step())
+    for count in range(8):
+        optimizer.decoupled = count > 4
+        step()
+    return [w, *optimizer.state_dict().values()]
+
+
+@story
+def an_error_in_an_op_that_numpy_runs(jit):
+    w = weights()
+
+    @jit
+    def f(k):
+        w.zero_grad()
+        powers = (w * 0 + 2).astype(int) ** (w * 0 + k).astype(int)
+        (w * powers).sum().backward()
+
+    f(1.0), f(2.0), f(3.0)
+    with pytest.raises(ValueError, match=r"\(5, 3\).*negative integer powers"):
+        f(-1.0)
+    return [w.grad]
+
+
+@story
 def a_frozen_parameter_and_a_loaded_state(jit):
     training = Training(jit)
     training.steps()
@@ -438,6 +482,14 @@ def test_a_whole_step_is_one_native_program(optimizer, settings):
     assert not ops_left_to_numpy(compiled.step)
 
 
+def test_a_program_traced_on_a_rare_branch_is_replaced():
+    training = Training(tg.jit, tg.optim.SGD, momentum=0.9, dampening=0.5)
+    training.step()
+    training.optimizer.steps = [0] * 4  # so that the call that compiles is a first step
+    training.steps(8)
+    assert [program.failures for program in training.step.programs] == [2, 0]
+
+
 def test_a_warm_step_does_no_arithmetic_in_numpy(monkeypatch):
     training = Training(tg.jit)
     training.steps()
@@ -492,6 +544,42 @@ def test_a_rule_that_is_replaced_later_is_used(monkeypatch):
     assert set(w.grad.numpy().ravel()) == {7}
 
 
+def test_no_result_keeps_a_graph_when_shapes_never_repeat():
+    f, w = tg.jit(lambda w, n: [(w[0, 0] * np.ones(n)).sum()]), weights()
+    for n in range(1, 30):
+        with pytest.raises(RuntimeError, match="keeps no graph"):
+            f(w, n)[0].backward()
+        f(w * 2, n)[0].backward()
+    assert w.grad[0, 0].item() == 2 * sum(range(30))
+
+
+def test_many_shapes_are_compiled_only_once_each_is_common():
+    f = tg.jit(lambda n: Tensor(np.ones(n)) * 2)
+    for n in range(2, 12):
+        f(n), f(n), f(n)
+    assert len(f.programs) == cache.FIRST_PROGRAMS
+    for _ in range(cache.PATIENCE):
+        f(11)
+    assert len(f.programs) == cache.FIRST_PROGRAMS + 1
+
+
+def test_numpys_request_to_raise_is_kept():
+    f = tg.jit(tg.log)
+    f(Tensor(1.0)), f(Tensor(1.0))
+    with np.errstate(all="raise"), pytest.raises(FloatingPointError):
+        f(Tensor(0.0))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_compiled_model_can_be_copied_and_is_still_a_model(clone):
+    model = tg.jit(nn.Linear(5, 3, dtype=float))
+    before = [model(Tensor(X)) for _ in range(2)]
+    twin = clone(model)
+    model.load_state_dict({key: 0 * value for key, value in model.state_dict().items()})
+    assert_close([twin(Tensor(X)), twin(Tensor(X))], before)
+    assert not model(Tensor(X)).any()
+
+
 def test_a_method_can_be_compiled():
     class Scaler:
         @tg.jit
@@ -503,11 +591,12 @@ def test_a_method_can_be_compiled():
 
 def test_the_cache_is_bounded(monkeypatch):
     monkeypatch.setattr(cache, "MOST_ENTRIES", 12)
-    monkeypatch.setattr(cache, "MOST_PROGRAMS", 3)
+    monkeypatch.setattr(cache, "MOST_PROGRAMS", 5)
+    monkeypatch.setattr(cache, "PATIENCE", 0)
     f = tg.jit(lambda n: (Tensor(np.ones(n)) * 2).sum().item())
     for n in range(1, 30):
         assert [f(n), f(n), f(n)] == [2 * n] * 3
-        assert len(f.programs) <= 3
+        assert len(f.programs) <= 5
         assert len(f._thread.cache.root.next) <= 12
 
 

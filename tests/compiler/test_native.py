@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, strategies
 from tinygrad_edu.compiler import stage
-from tinygrad_edu.compiler.kernels import Access, Buffer
+from tinygrad_edu.compiler.kernels import Access, Buffer, Check
+from tinygrad_edu.compiler.memory import byte_count
 from tinygrad_edu.core import Node
 
 from ..ops.samples import each_row
@@ -137,9 +138,27 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
     assert results[0] == results[1]
 
 
+def test_what_a_check_reads_is_never_reused_since_a_slow_thread_may_still_look():
+    p, y = rng.uniform(0.1, 0.9, (2, 50))
+    f = with_gradients(lambda p: tg.softmax(p * tg.binary_cross_entropy(p * p, y), axis=0))
+    kernels = assert_like_eager(f, p).programs[0].kernels
+    (at,) = [place for place, kernel in enumerate(kernels) if isinstance(kernel, Check)]
+    later = [a.buffer for k in kernels[at:] for a in k.writes if a.buffer.role == "scratch"]
+    assert later
+    for condition in kernels[at].reads:
+        start = condition.buffer.start
+        assert not any(each.start <= start < each.start + byte_count(each) for each in later)
+
+
 def test_a_long_float32_sum_keeps_its_digits():
     x, total = Tensor(np.full(5_000_000, 0.1, np.float32)), tg.jit(lambda x: x.sum())
     assert [total(x).item(), total(x).item()][1] == pytest.approx(500_000, rel=1e-6)
+
+
+@pytest.mark.parametrize("f", [np.log1p, np.expm1, np.tanh, lambda x: x**-0.5, lambda x: x**-3])
+def test_signed_zeros_and_infinities_go_through_as_in_numpy(f):
+    with np.errstate(all="ignore"):
+        assert_like_eager(lambda x: 1 / f(x), Tensor([0.0, -0.0, np.inf, -np.inf, -2.0]))
 
 
 def test_nan_and_ties_in_pooling_go_where_eager_sends_them():

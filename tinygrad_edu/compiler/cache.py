@@ -14,7 +14,10 @@ from .program import Program
 MOST_ENTRIES = 20_000
 MOST_PROGRAMS = 32
 LONGEST_STRETCH = 4000  # entries
-LARGEST_STRETCH = 2**30  # bytes
+LARGEST_STRETCH = 2**26  # bytes of results, all of which we hold until the stretch ends,
+LARGEST_GRAPH = 2**30  # as eager mode does too if they are in a graph
+FIRST_PROGRAMS = 4  # compiled as soon as they repeat
+PATIENCE = 100  # how often any further one must repeat to be worth the wait
 LONGEST_REST = 64
 
 
@@ -31,7 +34,9 @@ class Entry:
     reached: list[int] | None = None  # the slots that a backward pass gives a gradient
     nodes: int = 0  # how many results there are from the start of the tape up to here,
     size: int = 0  # and their bytes
+    has_graph: bool = False  # whether any of them needs a gradient
     is_last: bool = False  # whether that is as much as one stretch may hold
+    waited: int = 0  # how often a stretch that ends here has found no program
     next: dict[object, Entry] = field(default_factory=dict)
     compiled: dict[object, Any] = field(default_factory=dict)  # the stretches that end here
 
@@ -54,7 +59,9 @@ class Cache:
             return False
         entry.nodes = after.nodes + 1
         entry.size = after.size + math.prod(entry.shape) * np.dtype(entry.dtype).itemsize
-        entry.is_last = entry.nodes >= LONGEST_STRETCH or entry.size >= LARGEST_STRETCH
+        entry.has_graph = after.has_graph or entry.requires_grad
+        largest = LARGEST_GRAPH if entry.has_graph else LARGEST_STRETCH
+        entry.is_last = entry.nodes >= LONGEST_STRETCH or entry.size >= largest
         after.next[key] = entry
         return True
 
@@ -64,7 +71,8 @@ class Cache:
         if self.misses > 6:
             self.rest = min(2 ** (self.misses - 4), LONGEST_REST)
 
-    @property
-    def is_full(self) -> bool:
-        """Whether we have compiled all that we will. Further branches run in NumPy."""
-        return len(self.programs) >= MOST_PROGRAMS
+    def would_compile(self, entry: Entry) -> bool:
+        """Whether to compile a stretch that ends at `entry`. Until we do, it runs in NumPy."""
+        entry.waited += 1
+        count = len(self.programs)
+        return count < FIRST_PROGRAMS or (count < MOST_PROGRAMS and entry.waited > PATIENCE)

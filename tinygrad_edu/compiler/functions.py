@@ -62,7 +62,7 @@ def _small_expm1(x: Vector) -> Vector:
 
 
 def expm1(x: Vector) -> Vector:
-    return _small_expm1(x).unless(x.compare("gt", 40), exp(x))
+    return _small_expm1(x).unless(x.compare("gt", 40), exp(x)).call("copysign", x)
 
 
 def tanh(x: Vector) -> Vector:
@@ -89,7 +89,8 @@ def log(x: Vector) -> Vector:
 def log1p(x: Vector) -> Vector:
     rounded = x + 1
     correction = (x - (rounded - 1)) / rounded  # for what the addition lost
-    return log(rounded) + correction.unless(correction.compare("ne", correction), 0)
+    result = log(rounded) + correction.unless(correction.compare("ne", correction), 0)
+    return result.call("copysign", x)
 
 
 def _extreme(relation: str) -> Callable[[Vector, Vector], Vector]:
@@ -115,8 +116,8 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "multiply": operator.mul,
     "divide": operator.truediv,
     "negative": lambda x: x.like(-0.0) - x,
-    "maximum": _extreme("gt"),
-    "minimum": _extreme("lt"),
+    "maximum": _extreme("ge"),
+    "minimum": _extreme("le"),
     "where": lambda condition, a, b: b.unless(condition, a),
     "invert": lambda x: x.binary("xor", -1),
     "abs": _intrinsic("fabs"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .kernels import Buffer, Check, Kernel, Loop
+from .kernels import Buffer, Check, Kernel, Loop, NumPyCall
 
 MOST_STORES = 12  # in one loop: each needs registers
 
@@ -12,7 +12,7 @@ def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
     fused: list[Kernel] = []
     last_write: dict[Buffer, int] = {}
     last_read: dict[Buffer, int] = {}
-    checked = 0
+    checked = 0  # from here on nothing can fail, and an input may be overwritten
     for kernel in kernels:
         reads, writes = [[a.buffer for a in each] for each in (kernel.reads, kernel.writes)]
         earliest = max(
@@ -31,7 +31,7 @@ def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
         else:
             place = len(fused)
             fused.append(kernel)
-        if isinstance(kernel, Check):
+        if isinstance(kernel, Check | NumPyCall):
             checked = place + 1
         last_write |= dict.fromkeys(writes, place)
         last_read |= {buffer: max(place, last_read.get(buffer, 0)) for buffer in reads}
@@ -44,7 +44,7 @@ def _fits(host: Loop, loop: Loop) -> bool:
         return False
     if host.reduced and loop.reduced and host.reduced != loop.reduced:
         return False
-    if len(host.stores) >= MOST_STORES and host.shape:
+    if len(host.stores) >= MOST_STORES:
         return False
     written = {access.buffer for access in host.writes}
     at_hand = {store.target for store in host.stores if not store.reduction}

@@ -1,12 +1,19 @@
 """`tg.jit`: the same function, with its arithmetic done by native code."""
 
 import functools
+import sys
 import threading
 import types
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
+import numpy as np
+
+from ..containers import items_of
 from ..core import mode
+from ..core.graph import clock
+from ..tensor import Tensor
+from .pending import drop_graphs
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,14 +37,16 @@ class Jit(Generic[P, T]):
         self._thread = threading.local()
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
-        if mode.tape is not None or mode.differentiating:
+        if mode.tape is not None or mode.differentiating or "raise" in np.geterr().values():
             return self.function(*args, **kwargs)
         cache = getattr(self._thread, "cache", None)
         if cache is None:
             cache = self._thread.cache = self._new_cache()
         if cache.rest:
             cache.rest -= 1
-            return self.function(*args, **kwargs)
+            started, result = next(clock), self.function(*args, **kwargs)
+            drop_graphs([each for each in items_of(result) if isinstance(each, Tensor)], started)
+            return result
         call = mode.tape = self._new_call(cache)
         try:
             return self.function(*args, **kwargs)
@@ -48,6 +57,18 @@ class Jit(Generic[P, T]):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        """So that `tg.jit(model)` still has the model's `parameters`, `eval` and the rest."""
+        if name == "function" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.function, name)
+
+    def __reduce__(self) -> Any:
+        """A copy compiles for itself. A decorated function is pickled by name, like any other."""
+        name = vars(self).get("__qualname__", "")
+        is_global = getattr(sys.modules.get(self.__module__), name, None) is self
+        return name if is_global else (Jit, (self.function,))
 
     @property
     def programs(self) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Shape
-from .kernels import LINE, Access, Buffer, Kernel
+from .kernels import LINE, Access, Buffer, Check, Kernel
 
 
 def byte_count(buffer: Buffer) -> int:
@@ -23,6 +23,9 @@ def plan_arena(kernels: Sequence[Kernel]) -> int:
         for kernel in kernels
     ]
     last_use = {buffer: time for time, buffers in enumerate(touched) for buffer in buffers}
+    for kernel in kernels:
+        if isinstance(kernel, Check):  # a slow thread may look at it after others have gone on
+            last_use |= {access.buffer: len(kernels) for access in kernel.reads}
     live: list[Buffer] = []
     total = 0
     for time, buffers in enumerate(touched):

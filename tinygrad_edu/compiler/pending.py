@@ -108,3 +108,35 @@ def compute_in_numpy(nodes: Iterable[Node]) -> None:
 
     with setting("tape", None), setting("grad_enabled", False):
         run_recipes(_with_ingredients(nodes), lambda node: node.value, apply, keep)
+
+
+class _NoGraph(Sequence[Node]):
+    """Stands for the inputs of a result. Whoever looks for them is told why there are none."""
+
+    def __len__(self) -> int:
+        return 0
+
+    def __getitem__(self, position: Any) -> Any:
+        raise RuntimeError(
+            "This tensor came out of a tg.jit function, which keeps no graph. Call backward() "
+            "inside that function, use .detach() on the result, or, to draw or explain it, call "
+            "the plain function: step.function(...)."
+        )
+
+
+NO_GRAPH = _NoGraph()
+
+
+def drop_graphs(results: Sequence[Tensor], started: int) -> None:
+    """After a call that did without the tape, leave its results as any other call would."""
+    made = [tensor.node for tensor in results if tensor.node.op and tensor.node.time > started]
+    seen, stack = set(made), list(made)
+    while stack:
+        node = stack.pop()
+        if node.op and node.time < started:
+            return  # it joins a graph from outside, and so keeps its own
+        new = [each for each in node.inputs if each not in seen]
+        seen.update(new)
+        stack += new
+    for node in made:
+        node.inputs = NO_GRAPH

@@ -124,8 +124,13 @@ def _power(out: Array, x: Value, y: Value) -> Value:
 def _raise_to(out: Array, x: Value, *, exponent: float) -> Value:
     require(out.dtype.kind == "f")
     x, one = x.astype(out.dtype), literal(1, out.dtype, x.shape)
-    if abs(exponent) == 0.5:
+    if exponent == 0.5:
         power = elementwise("sqrt", out.dtype, x)
+    elif exponent == -0.5:  # at -0.0 and -inf this is not 1 / sqrt(x), but 1 / sqrt(-x)
+        size, zero = elementwise("abs", out.dtype, x), literal(0, out.dtype)
+        is_edge = _beside_infinity("equal", x), elementwise("equal", bool, x, zero)
+        base = _where(out, elementwise("bitwise_or", bool, *is_edge), size, x)
+        power = elementwise("sqrt", out.dtype, base)
     elif abs(exponent) in range(9):
         factors = [x] * int(abs(exponent)) or [one]
         power = functools.reduce(functools.partial(elementwise, "multiply", out.dtype), factors)

@@ -24,6 +24,7 @@ class Program:
 
     def __init__(self, trace: Trace) -> None:
         self.target = targets.host()
+        self.failures = 0  # in a row
         counts = len(trace.conditions), len(trace.results)
         roots = merge_repeats([*trace.conditions, *trace.results, *trace.updates.values()])
         conditions, results = roots[: counts[0]], roots[counts[0] : sum(counts)]
@@ -88,7 +89,7 @@ class Program:
                 step.engine = engine
 
     def run(self, inputs: list[Any]) -> list[Any] | None:
-        """Return the results, or `None` if a check failed, in which case nothing has changed."""
+        """Return the results. If a check or an op fails, return `None`, with nothing changed."""
         blocks = [block.take() for block in self.blocks]
         arguments = [*inputs, arena.at_least(self.arena_size), *self.constants]
         arguments += [block[1] for block in blocks]
@@ -96,10 +97,10 @@ class Program:
             arguments[position] = float(inputs[position])
         native = tuple(arguments)
         for step in self.steps:
-            if isinstance(step, NumPyCall):
-                _run_in_numpy(step, inputs, native)
-            elif not step.run(native):
+            if not (step.run(native) if type(step) is Stage else _call(step, inputs, native)):
+                self.failures += 1
                 return None
+        self.failures = 0
         return [blocks[block][place] for block, place in self.results]
 
     @property
@@ -111,7 +112,9 @@ class Program:
         return listing(self.kernels, self.arena_size, self.target)
 
 
-def _run_in_numpy(call: NumPyCall, inputs: list[Any], arguments: tuple[Any, ...]) -> None:
+def _call(call: Any, inputs: list[Any], arguments: tuple[Any, ...]) -> bool:
+    """Run a `NumPyCall`, and return whether it worked."""
+
     def array(access: Access, shape: tuple[int, ...]) -> Any:
         role, argument = access.buffer.role, access.buffer.argument
         if role in ("scratch", "output"):
@@ -125,4 +128,8 @@ def _run_in_numpy(call: NumPyCall, inputs: list[Any], arguments: tuple[Any, ...]
         name: inputs[option.argument] if isinstance(option, VaryingIndex) else option
         for name, option in call.options.items()
     }
-    np.copyto(result, call.op.forward(*operands, **options))
+    try:
+        np.copyto(result, call.op.forward(*operands, **options))
+    except Exception:  # NumPy will redo the stretch, and raise this in eager mode's words
+        return False
+    return True

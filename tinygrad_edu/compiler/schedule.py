@@ -64,10 +64,9 @@ class Schedule:
         access.buffer.role = "output"
         return access
 
-    def store(self, value: Value, order: Sequence[int] | None = None) -> Access:
-        """Add a loop that writes a value to a new array, by default in the layout that it reads."""
-        order = order or self._order(value)
-        target = allocate(value.shape, value.dtype, order, gaps=value not in self.compact)
+    def store(self, value: Value) -> Access:
+        """Add a loop that writes a value to a new array, in the layout of what it reads."""
+        target = self._allocate(value, self._order(value))
         self.write(target, value)
         return target
 

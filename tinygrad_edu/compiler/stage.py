@@ -59,18 +59,14 @@ class Stage:
                 self._call(code, position, body, functions)
         code.write("ret i1 true")
         text = f"(ptr %arguments, ptr %progress) {{\n{code}\n}}"
-        self.name = functions.setdefault(text, f"zeroext i1 @stage{len(functions)}").partition("@")[
-            2
-        ]
+        self.name = _define(functions, "zeroext i1", "stage", text)
         self.function: Callable[[Any, Any], bool]
         self.engine: object  # which holds the function's machine code
 
     def _call(self, code: Code, position: int, body: Body, functions: dict[str, str]) -> None:
         parameters = "".join(f", ptr %p{i}" for i in range(len(body.arrays)))
         text = f"(i64 %first, i64 %last{parameters}) #0 {{\n{body.code}\n  ret void\n}}"
-        name = functions.setdefault(text, f"internal void @kernel{len(functions)}").partition("@")[
-            2
-        ]
+        name = _define(functions, "internal void", "kernel", text)
         addresses = "".join(f", ptr {_address(code, array)}" for array in body.arrays)
         # One thread, too, works in chunks: they are what keeps a long axis within the cache.
         wanted = min(MOST_CHUNKS, max(1, round(body.cycles / CYCLES_PER_CHUNK)))
@@ -104,6 +100,7 @@ class Stage:
         return passed
 
     def _help(self, arguments: tuple[Any, ...], progress: Any) -> None:
+        """As a method, this keeps the machine code alive for a helper that is late."""
         self.function(arguments, progress)
 
 
@@ -115,6 +112,11 @@ def _pool() -> ThreadPoolExecutor:
     if os.getpid() not in _pools:
         _pools[os.getpid()] = ThreadPoolExecutor(MOST_CHUNKS // 2, "tinygrad_edu")
     return _pools[os.getpid()]
+
+
+def _define(functions: dict[str, str], result: str, kind: str, text: str) -> str:
+    """Add a function, unless one with this text is there already. Return its name."""
+    return functions.setdefault(text, f"{result} @{kind}{len(functions)}").partition("@")[2]
 
 
 def _write(kernel: Loop | Contraction | Check, target: Target) -> Body | Check:

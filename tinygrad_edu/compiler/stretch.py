@@ -39,7 +39,7 @@ class Stretch:
 
         Return whether the work was done. If not, nothing has changed, and NumPy must do it.
         """
-        nodes, wanted, key = self.nodes, [], [*self.varying, None]
+        nodes, wanted, key = self.nodes, [], [*self.varying, None, len(self.pending)]
         for position, node in enumerate(self.pending):
             if node is not None:
                 owner = node.owner()
@@ -58,17 +58,22 @@ class Stretch:
             for index in updated:
                 inputs.append(optimizer.steps[index] + 1.0)
                 inputs += optimizer.state[index].values()
-        layouts = tuple([each.strides for each in inputs if type(each) is np.ndarray])
+        # Native code trusts what it was traced with, so we look at the arrays themselves.
+        layouts = tuple(
+            [(a.shape, a.strides) if type(a) is np.ndarray else type(a) for a in inputs]
+        )
         for slot in compiled.indexed:
             inputs.append(self.varying[slot]["index"])
 
         program = compiled.programs.get(layouts)
         if program is None:
-            program = self._compile(compiled, inputs, wanted, update, cache)
+            program = self._compile(compiled, inputs, wanted, update, entry, cache)
             if program is None:
                 return False
             compiled.programs[layouts] = program
         if (results := program.run(inputs)) is None:
+            if program.failures > 1:  # it was traced on a rare branch, such as a first step
+                compiled.programs.clear()
             return False
         for node, value in zip(wanted, results, strict=False):
             node.value, node.recipe = value, None
@@ -100,12 +105,11 @@ class Stretch:
         inputs: Sequence[Any],
         wanted: Sequence[Node],
         update: Update | None,
+        entry: Entry,
         cache: Cache,
     ) -> Program | None:
-        # An axis of size 1 can have any stride, and the same program will do.
-        arrays = [each for each in inputs if type(each) is np.ndarray]
-        essence = "essence", *[tuple(np.multiply(a.strides, np.array(a.shape) > 1)) for a in arrays]
-        if essence not in compiled.programs and not cache.is_full and self._is_whole():
+        essence = "essence", *map(_essence, inputs[: len(inputs) - len(compiled.indexed)])
+        if essence not in compiled.programs and cache.would_compile(entry) and self._is_whole():
             try:
                 trace = self._trace(compiled, iter(inputs), wanted, update)
             except (ValueError, IndexError):  # this call fails: let NumPy say so, as eager does
@@ -130,7 +134,9 @@ class Stretch:
             (trace.input(next(inputs)), {name: trace.input(next(inputs)) for name in state})
             for state in [optimizer.state[index] for index in updated if optimizer]
         ]
-        for slot in compiled.indexed:  # the op and its rules share these options
+        for (
+            slot
+        ) in compiled.indexed:  # the op and its rules share these options; it is the same index
             self.varying[slot]["index"] = trace.index(next(inputs))
 
         def read(node: Node) -> Symbol:
@@ -161,3 +167,10 @@ class Stretch:
                 changed = [name for name in state if traced(state[name]) is not before[name]]
                 trace.updates |= {before[name]: traced(state[name]) for name in changed}
         return trace
+
+
+def _essence(x: Array) -> object:
+    """All that a program depends on. An axis of size 1 can have any stride."""
+    if type(x) is not np.ndarray:
+        return type(x)
+    return x.shape, *[stride for size, stride in zip(x.shape, x.strides, strict=True) if size > 1]

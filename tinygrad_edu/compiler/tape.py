@@ -31,7 +31,7 @@ from ..ops.kernels import within
 from ..optim import Optimizer
 from ..tensor import Tensor
 from .cache import Cache, Entry
-from .pending import Gradient, Pending, compute_in_numpy, is_pending
+from .pending import NO_GRAPH, Gradient, Pending, compute_in_numpy, is_pending
 from .stretch import Stretch
 
 VIEWS = frozenset(["getitem", "reshape", "transpose", "broadcast_to", "detach", "copy"])
@@ -58,7 +58,7 @@ class Call(Stretch):
     def _rewind(self) -> None:
         """Go back to the start of the tape. What was computed so far counts as input now."""
         Stretch.__init__(self)
-        self.at, self.is_full = self.cache.root, False
+        self.at, self.at_limit = self.cache.root, False
         self.off_tape: set[Node] = set()  # nodes with an op that no entry records
         self.earlier_grads: list[tuple[BaseTensor, Any]] = []
 
@@ -78,16 +78,18 @@ class Call(Stretch):
         first = tensor._node
         if not op.builtin or (not first.requires_grad and self._prepares_data(op, operands)):
             return self._run_now(op, tensor, operands, options)
-        if self.is_full or (self.earlier_grads and mode.grad_enabled and first.requires_grad):
+        if self.at_limit or (self.earlier_grads and mode.grad_enabled and first.requires_grad):
             self._start_again()  # a new forward pass: in a loop of steps, each finds one program
-        slots, inputs = self.slots, []
-        key: list[object] = [op, mode.grad_enabled]
+        inputs = []
         for operand in operands:
             if isinstance(operand, BaseTensor):
                 node = operand.node
             else:
                 node = Node(operand if type(operand) in NUMBERS else as_array(operand))
             inputs.append(node)
+        slots = self.slots
+        key: list[object] = [op, mode.grad_enabled]
+        for node in inputs:  # only now, since `.node` can record an op of its own
             key += slots[node] if node in slots else self._describe(node), node.requires_grad
         index = None
         if options:
@@ -102,7 +104,7 @@ class Call(Stretch):
         ):
             return self._note(tuple(key), op, tensor, inputs, options)
 
-        self.at, self.is_full = entry, entry.is_last
+        self.at, self.at_limit = entry, entry.is_last
         node = Pending()
         node.shape, node.dtype, node.time = entry.shape, entry.dtype, next(clock)
         node.recipe = op, inputs, options
@@ -172,7 +174,7 @@ class Call(Stretch):
         self.noted = True
         if self.keeps_graph or not self.cache.add(self.at, key, entry):
             mode.tape = None  # the rest of this call is eager
-        self.at, self.is_full = entry, entry.is_last
+        self.at, self.at_limit = entry, entry.is_last
 
     def backpropagate(
         self, root: Node, seed: Array, read: Callable[[Node], Array]
@@ -229,7 +231,8 @@ class Call(Stretch):
         if optimizer.update.__module__ != Optimizer.__module__:
             return False
         slots = self.slots
-        key: list[object] = [type(optimizer), *map(bool, settings.values())]
+        key: list[object] = [type(optimizer), getattr(optimizer, "decoupled", None)]
+        key += map(bool, settings.values())
         updated = []
         for index, parameter in enumerate(optimizer.params):
             if parameter._grad is not None:
@@ -237,7 +240,9 @@ class Call(Stretch):
                 for node in parameter.node, parameter._grad.node:
                     key.append(slots[node] if node in slots else self._describe(node))
                 for name, array in optimizer.state[index].items():
-                    key += name, array.shape, array.dtype, array.flags.carray or array.flags.farray
+                    if type(array) is not np.ndarray or not array.flags.writeable:
+                        array = optimizer.state[index][name] = np.array(array)  # to write in place
+                    key += name, array.dtype
         entry = self.at.next.get(tuple(key))
         if entry is None:
             self._add(tuple(key), Entry())
@@ -262,6 +267,7 @@ class Call(Stretch):
         return not self.earlier_grads and any(node.op for node in self.nodes)
 
     def _start_again(self) -> None:
+        """End this stretch, and begin the next at the start of the tape."""
         self._flush(keep_all=self._awaits_backward())
         self._rewind()
 
@@ -299,23 +305,6 @@ class Call(Stretch):
                 for result in self.results:
                     if (tensor := result()) is not None and tensor._node.op is not None:
                         tensor._node.inputs = NO_GRAPH
-
-
-class _NoGraph(Sequence[Node]):
-    """Stands for the inputs of a result. Whoever looks for them is told why there are none."""
-
-    def __len__(self) -> int:
-        return 0
-
-    def __getitem__(self, position: Any) -> Any:
-        raise RuntimeError(
-            "This tensor came out of a tg.jit function, which keeps no graph. Call backward() "
-            "inside that function, use .detach() on the result, or, to draw or explain it, call "
-            "the plain function: step.function(...)."
-        )
-
-
-NO_GRAPH = _NoGraph()
 
 
 def _are_probabilities(entry: Entry, inputs: Sequence[Node]) -> bool:

@@ -59,7 +59,7 @@ class Picture:
         Traceback (most recent call last):
         ValueError: Cannot save 'graph.jpg': the name must end in one of .svg, .png, .pdf, .dot.
         """
-        file = Path(path).expanduser()
+        file = Path(os.path.expanduser(path))
         suffix = file.suffix.lower()
         problem = f"Cannot save '{os.fspath(path)}'"
         if suffix not in SUFFIXES:
