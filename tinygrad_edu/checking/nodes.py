@@ -1,8 +1,6 @@
-"""What the checks ask about a node: which op made it, and how large its numbers are."""
+"""What the checks ask about a node: which op made it."""
 
-import numpy as np
-
-from ..core import Array, Node
+from ..core import Node
 
 
 def op_of(node: Node) -> str:
@@ -13,8 +11,3 @@ def op_of(node: Node) -> str:
 def made_by(node: Node, *names: str) -> bool:
     """Whether one of our ops with one of these names made the node."""
     return op_of(node) in names
-
-
-def largest(values: Array) -> float:
-    """The largest element, sign aside."""
-    return float(max(np.max(values, initial=0), -float(np.min(values, initial=0))))

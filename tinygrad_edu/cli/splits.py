@@ -73,6 +73,10 @@ def class_key(classes: list[str]) -> list[str]:
 
 def load_splits(data: str) -> Splits:
     """Read and divide a data set, given by its name or its path."""
+    if data not in NAMED_SETS and not Path(data).exists():
+        raise FileNotFoundError(
+            f"{data} does not exist. The named sets are {', '.join(NAMED_SETS)}."
+        )
     given, test = NAMED_SETS[data]() if data in NAMED_SETS else tg.data.read_split(Path(data))
     if given.labels is None:
         raise ValueError(

@@ -65,8 +65,9 @@ def _file_sets(path: Path) -> list[Digits]:
     with unpacked(path) as stream:
         start = stream.peek(64)[:64]
         if WEB_PAGE.match(start):
+            text = start[:40].decode(errors="replace")
             raise ValueError(
-                f"{path} is a web page, not data: row 1 starts with {start[:40]!r}. "
+                f"{path} is a web page, not data: row 1 starts with {text!r}. "
                 "The download may have failed, or needed you to sign in."
             )
         if start.startswith(b"PK\x03\x04"):

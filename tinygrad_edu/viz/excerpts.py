@@ -54,7 +54,7 @@ def largest(array: Array) -> float:
     >>> largest(np.array([1, -3]))
     3.0
     """
-    return float(np.abs(np.asarray(array, float)).max(initial=0))
+    return float(max(np.max(array, initial=0), -float(np.min(array, initial=0))))
 
 
 def spread(count: int, most: int) -> list[int]:

@@ -89,7 +89,7 @@ class Explanation:
 def _as_text(listing: Listing) -> str:
     parts = [_table(listing.backward)]
     if any("1/m" in line.remark for line in listing.backward):
-        parts.append(["We divide by m at the mean. The notes do it later, in dW and db."])
+        parts.append(["We divide by m at the mean. Course notes often do it later, in dW and db."])
     if listing.forward:
         parts.append(["where, in the forward pass,", *_table(listing.forward)])
     if listing.glossary:

@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from ...core import Array, Node, Shape, topological_order
-from ..nodes import largest, made_by
+from ...viz.excerpts import largest
+from ..nodes import made_by
 from .activations import ACTIVATIONS
 from .mutations import Mutator
 from .reference import Expected, Reference, Values

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...core import Array, Node, backpropagate
-from ..nodes import largest, op_of
+from ...viz.excerpts import largest
+from ..nodes import op_of
 from .findings import Finding
 from .network import Layer, Network, by_unit
 

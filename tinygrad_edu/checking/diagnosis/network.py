@@ -9,7 +9,8 @@ import numpy as np
 
 from ...core import Array, Node, topological_order
 from ...naming import find_names, locate
-from ..nodes import largest, op_of
+from ...viz.excerpts import largest
+from ..nodes import op_of
 from .activations import original, recognise
 from .findings import Finding, Kind
 from .guess import beats_constant_guess

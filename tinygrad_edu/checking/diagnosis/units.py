@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import ops
 from ...core import Array, Node
-from ..nodes import largest
+from ...viz.excerpts import largest
 from .findings import Finding
 from .gradients import Flow
 from .network import Layer, Network, by_unit
