@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .core import Array, Node, mode, no_grad
+from .joining import update_together
 from .ops.normalizing import widened
 from .state import fitting, require_state_dict
 from .tensor import Tensor
@@ -86,10 +87,13 @@ class Optimizer:
         settings = self._settings
         if mode.tape is not None and mode.tape.update(self, settings):
             return
+        may_join = self.state[0] and self.update.__module__ == __name__  # a user's may need shapes
+        done = update_together(self) if may_join else {}
         for index, parameter in enumerate(self.params):
             if (grad := parameter.grad) is not None:
                 w, step = parameter.node.value, self.steps[index] + 1
-                new = self.update(w, grad.node.value, self.state[index], step, **settings)
+                if (new := done.get(index)) is None:
+                    new = self.update(w, grad.node.value, self.state[index], step, **settings)
                 parameter.change_unrecorded(Node(np.asarray(new, w.dtype)))
                 self.steps[index] = step
 

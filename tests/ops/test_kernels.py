@@ -76,3 +76,32 @@ def test_a_composite_forward_pass_also_runs_on_tensors(f):
         if node.op is not None:
             again = node.op.forward(*map(tg.Tensor.read_tensor, node.inputs), **node.options)
             assert_same(again, node.value)
+
+
+@each_float
+@pytest.mark.parametrize("shape", [(4, 400), (400, 4), (1, 9), (9, 1), (3000, 2), (2, 3000)])
+def test_sums_of_matrices_are_numpys(shape, dtype):
+    x = generator.uniform(1, 2, shape).astype(dtype)
+    for axis in (0, 1, None):
+        for keepdims in (False, True):
+            assert_same(tg.sum(x, axis, keepdims=keepdims), x.sum(axis, keepdims=keepdims))
+
+
+@each_float
+@pytest.mark.parametrize("sizes", [(4, 1, 400), (1, 1, 5), (3, 5000, 12), (60, 70, 80), (2, 0, 3)])
+@pytest.mark.parametrize("order", "CF")
+def test_products_are_numpys(sizes, order, dtype):
+    a = generator.uniform(1, 2, sizes[:2]).astype(dtype)
+    b = generator.uniform(1, 2, sizes[1:]).astype(dtype, order)
+    assert_same(tg.Tensor(a) @ b, a @ b)
+
+
+def test_a_product_with_a_single_zero_keeps_nan():
+    zero, nans = np.zeros((1, 1)), np.full((1, 3), np.nan)
+    assert_same(tg.Tensor(zero) @ nans, nans)
+    assert_same(tg.Tensor(nans.T) @ zero, nans.T)
+
+
+def test_softmax_of_many_short_rows_is_the_textbooks():
+    logits = generator.normal(size=(3000, 3))
+    assert_same(tg.softmax(logits, 1), references.softmax(logits, 1))

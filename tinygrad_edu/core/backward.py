@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from .arrays import Array, Shape
 from .graph import Node, topological_order
+from .sums import total
 
 Reader: TypeAlias = Callable[[Node], Array]
 """Gives a node to a rule: as its array or, to record the backward pass itself, as a Tensor."""
@@ -59,6 +60,8 @@ def unbroadcast(gradient: Array, shape: Shape) -> Array:
     """Undo broadcasting. An element that was copied gets the sum of its copies' gradients."""
     added = gradient.ndim - len(shape)
     if added > 0:
-        gradient = gradient.sum(axis=tuple(range(added)))
+        gradient = total(gradient, tuple(range(added)))
+    if gradient.shape == shape:
+        return gradient
     stretched = [axis for axis, size in enumerate(gradient.shape) if shape[axis] == 1 and size != 1]
-    return gradient.sum(axis=tuple(stretched), keepdims=True) if stretched else gradient
+    return total(gradient, tuple(stretched), keepdims=True) if stretched else gradient

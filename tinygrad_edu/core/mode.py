@@ -37,6 +37,8 @@ mode = _Mode()
 class setting:
     """Change one attribute of `mode` in a `with` block or a decorated function, however it ends."""
 
+    __slots__ = "before", "name", "value"
+
     def __init__(self, name: str, value: object) -> None:
         self.name, self.value = name, value
         self.before: list[object] = []
@@ -78,7 +80,11 @@ def composed(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def marked(*args: P.args, **kwargs: P.kwargs) -> T:
-        with setting("scope", Scope(label, mode.scope)):
+        outer = mode.scope
+        try:
+            mode.scope = Scope(label, outer)
             return function(*args, **kwargs)
+        finally:
+            mode.scope = outer
 
     return marked

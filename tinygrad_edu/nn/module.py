@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from ..core import Array, Node, Scope, mode, setting, value_of
+from ..core import Array, Node, Scope, mode, value_of
 from ..core.graph import clock
 from ..state import fitting
 from ..tensor import Tensor
@@ -38,8 +38,12 @@ class Module:
     forward: Callable[..., Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        with setting("scope", Scope(type(self).__name__, mode.scope, weakref.ref(self))):
+        outer = mode.scope
+        try:
+            mode.scope = Scope(type(self).__name__, outer, weakref.ref(self))
             return self.forward(*args, **kwargs)
+        finally:
+            mode.scope = outer
 
     # Assignments that would silently lose a parameter, or gain one
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core import Array, composed, op
 from . import kernels
-from .arguments import axis_or_first, floating
+from .arguments import floating, one_axis
 from .piecewise import gate
 
 
@@ -118,12 +118,14 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 def class_axis(x: Array, axis: int | None) -> int:
     """The axis that holds the classes. Any default for a matrix would be wrong for someone."""
-    if axis is None and x.ndim > 1:
+    if axis is not None:
+        return one_axis(axis, x.shape)
+    if x.ndim > 1:
         raise ValueError(
             f"Say which axis of shape {x.shape} holds the classes: axis=0 if each column is an "
             "example, or axis=-1 if each row is."
         )
-    return axis_or_first(axis, x.shape)
+    return one_axis(0, x.shape)
 
 
 def softmax(x: Array, axis: int | None = None) -> Array:
@@ -139,14 +141,14 @@ def softmax(x: Array, axis: int | None = None) -> Array:
 
 @op
 def _softmax(x: Array, *, axis: int) -> Array:
-    exponentials = np.exp(x - kernels.largest(x, (axis,), keepdims=True))  # so that none overflows
+    exponentials = np.exp(kernels.minus_largest(x, axis))  # so that none overflows
     return exponentials / kernels.total(exponentials, (axis,), keepdims=True)
 
 
 @_softmax.gradient("x")
 def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
     # The slope of out[i] in x[j] is out[i] * ((i == j) - out[j]). Sum grad[i] times that, over i.
-    return out * (grad - (grad * out).sum(axis=axis, keepdims=True))
+    return out * (grad - kernels.total(grad * out, (axis,), keepdims=True))
 
 
 def log_softmax(x: Array, axis: int | None = None) -> Array:
@@ -157,10 +159,10 @@ def log_softmax(x: Array, axis: int | None = None) -> Array:
 
 @op
 def _log_softmax(x: Array, *, axis: int) -> Array:
-    shifted = x - kernels.largest(x, (axis,), keepdims=True)
+    shifted = kernels.minus_largest(x, axis)
     return shifted - np.log(kernels.total(np.exp(shifted), (axis,), keepdims=True))
 
 
 @_log_softmax.gradient("x")
 def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
-    return grad - np.exp(out) * grad.sum(axis=axis, keepdims=True)
+    return grad - np.exp(out) * kernels.total(grad, (axis,), keepdims=True)

@@ -46,7 +46,7 @@ def integer(value: Any, what: str) -> int:
 
 def integers(values: Any, what: str) -> tuple[int, ...]:
     """Read one integer, or several."""
-    several = values if np.iterable(values) else [values]
+    several = values if type(values) is tuple or np.iterable(values) else [values]
     return tuple([each if type(each) is int else integer(each, what) for each in several])
 
 

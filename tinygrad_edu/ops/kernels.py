@@ -8,9 +8,8 @@ import math
 import numpy as np
 
 from ..core import Array
-
-LARGE = 4096  # below this many elements, the number of NumPy calls matters more than their speed
-BLOCK = 1024  # BLAS adds in a row, not in pairs as NumPy does, so longer sums would lose digits
+from ..core.sums import LARGE, block_width
+from ..core.sums import total as total
 
 # glibc gives free memory back to the system once it has twice the largest block freed so far,
 # counting blocks under 32 MiB. Each step would then wait for the same pages to be mapped again.
@@ -38,29 +37,13 @@ def _as_result(per_row: Array, x: Array, axes: tuple[int, ...] | None, keepdims:
     return per_row.reshape(x.shape[: x.ndim - count] + (1,) * (count * keepdims))[()]
 
 
-def total(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Array:
-    """`x.sum(axes)`, as a product with a vector of ones."""
-    rows = None if x.size < LARGE else _as_rows(x, axes)
-    if rows is None or (width := _block_width(rows)) == 0:
-        return x.sum(axes, keepdims=keepdims)
-    sums = rows.reshape(-1, width) @ np.ones(width, x.dtype)
-    return _as_result(sums.reshape(len(rows), -1).sum(1), x, axes, keepdims)
-
-
 def total_of_squares(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Array:
     """`(x * x).sum(axes)`, without an array of the squares."""
     rows = _as_rows(x, axes)
-    if rows is None or (width := _block_width(rows)) < 32:
+    if rows is None or (width := block_width(rows.shape[1])) < 32:
         return total(x * x, axes, keepdims)
     blocks = rows.reshape(len(rows), -1, width)
     return _as_result(np.vecdot(blocks, blocks).sum(1), x, axes, keepdims)
-
-
-def _block_width(rows: Array) -> int:
-    """The width of equal blocks that the rows can be cut into, or 0 if only tiny ones fit."""
-    length: int = rows.shape[1]
-    width = math.gcd(length, BLOCK)
-    return length if length <= BLOCK else width if width >= 16 else 0
 
 
 def largest(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Array:
@@ -69,6 +52,26 @@ def largest(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> A
     if rows is None or len(rows) == 1:
         return x.max(axes, keepdims=keepdims)
     return _as_result(rows[np.arange(len(rows)), rows.argmax(1)], x, axes, keepdims)
+
+
+def minus_largest(x: Array, axis: int) -> Array:
+    """`x - x.max(axis, keepdims=True)`. Short rows are laid out by column, for longer loops."""
+    if type(x) is np.ndarray and axis == 1 and x.ndim == 2 and x.shape[1] <= min(len(x), 32):
+        x = np.asfortranarray(x)
+    return x - largest(x, (axis,), True)
+
+
+def product(a: Array, b: Array) -> Array:
+    """`a @ b`."""
+    if type(a) is np.ndarray and type(b) is np.ndarray and a.ndim == 2 == b.ndim:
+        rows, inner = a.shape
+        # `dot` starts faster, and uses BLAS for a column times a row. It takes 1 by 1 for a number.
+        if a.size > 1 and b.size > 1 and inner == len(b):
+            if inner == 1 or rows * b.size < 2**17:
+                return a.dot(b)
+            if rows <= 16 and inner >= LARGE and b.flags.f_contiguous:
+                return (b.T @ a.T).T.copy()  # BLAS reads a large matrix faster on the left
+    return np.matmul(a, b)
 
 
 _ONE = np.ones((), np.float32)  # NumPy converts a Python 1.0 on each call, but not this
@@ -132,13 +135,16 @@ def at_labels(x: Array, labels: Array, axis: int) -> Array:
     return np.where(is_label(labels, x.shape[axis], axis), x, 0).sum(axis)
 
 
+_INTEGERS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
 def gate(x: Array, mask: Array) -> Array:
     """`np.where(mask, x, 0)`, without a branch per element that the processor would mispredict."""
     x = np.asarray(x)
     if x.itemsize > 8:
         return np.where(mask, x, 0)
     # As integers, a float's bits times True are the same bits, and times False they are 0.0.
-    bits = x.view(f"i{x.itemsize}")
+    bits = x.view(_INTEGERS[x.itemsize])
     return (bits * mask).view(x.dtype)
 
 

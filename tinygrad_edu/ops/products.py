@@ -7,6 +7,7 @@ import numpy as np
 from ..core import Array, composed, op
 from .arguments import array, arrays, integer, one_axis
 from .indexing import rearrange
+from .kernels import product
 from .reductions import sum
 from .shape import moveaxis, reshape
 
@@ -18,7 +19,7 @@ def matmul(a: Array, b: Array) -> Array:
     >>> tg.Tensor([[1, 2], [3, 4]]) @ tg.Tensor([5, 6])
     Tensor([17, 39])
     """
-    return np.matmul(a, b)
+    return product(a, b)  # np.matmul(a, b)
 
 
 @matmul.gradient("a")
@@ -27,7 +28,7 @@ def _(grad: Array, out: Array, a: Array, b: Array) -> Array:
         return grad[..., None] * b
     if a.ndim == 1:  # out[j] is the sum of a[k] * b[k, j]
         return b @ grad if b.ndim == 2 else (b @ grad[..., None])[..., 0]
-    return grad @ b.mT
+    return product(grad, b.mT)  # grad @ b.mT
 
 
 @matmul.gradient("b")
@@ -37,7 +38,7 @@ def _(grad: Array, out: Array, a: Array, b: Array) -> Array:
     if b.ndim == 1:
         return a.T @ grad if a.ndim == 2 else (a.mT @ grad[..., None])[..., 0]
     if b.ndim == 2:  # one `b` served every matrix of the stack: one product sums them all
-        return np.dot(_rows(a).T, _rows(grad))  # `@`, but faster for a column times a row
+        return product(_rows(a).T, _rows(grad))  # a.T @ grad
     return a.mT @ grad
 
 
@@ -51,17 +52,18 @@ def linear(x: Array, weight: Array, bias: Array) -> Array:
     """`x @ weight.T + bias`: a dense layer, for examples in rows."""
     if x.ndim == 0 or x.shape[-1] != weight.shape[1]:
         raise ValueError(f"the layer takes rows of {weight.shape[1]} features.")
-    return (_rows(x) @ weight.T + bias).reshape(*x.shape[:-1], len(weight))
+    out = product(_rows(x), weight.T) + bias
+    return out if x.ndim == 2 else out.reshape(*x.shape[:-1], len(weight))
 
 
 @linear.gradient("x")
 def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array) -> Array:
-    return (_rows(grad) @ weight).reshape(x.shape)
+    return product(_rows(grad), weight).reshape(x.shape)
 
 
 @linear.gradient("weight")
 def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array) -> Array:
-    return _rows(grad).T @ _rows(x)
+    return product(_rows(grad).T, _rows(x))
 
 
 @linear.gradient("bias")
@@ -81,8 +83,8 @@ def dot(a: Array, b: Array) -> Array:
             f"dot({a.shape}, {b.shape}): the inner sizes {a.shape[-1]} and {b.shape[-2]} differ."
         )
     b = moveaxis(b, -2, 0)
-    product = matmul(a, b.reshape(len(b), math.prod(b.shape[1:])))
-    return product.reshape(a.shape[:-1] + b.shape[1:])
+    flat = matmul(a, b.reshape(len(b), math.prod(b.shape[1:])))
+    return flat.reshape(a.shape[:-1] + b.shape[1:])
 
 
 @composed
