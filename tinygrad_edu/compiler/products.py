@@ -37,7 +37,7 @@ def write_contraction(kernel: Contraction, target: Target) -> Body:
     block = _block(tiling, first, resident, sizes, itemsize) * tiling.tile[first]
     ahead = [0, 0]
     if sizes[resident] > MEMORY_BYTES:
-        ahead[resident] = block * itemsize if first == len(axes) - 1 else AHEAD
+        ahead[resident] = 2 * block * itemsize if first == len(axes) - 1 else AHEAD
 
     def loop(i: int) -> tuple[int, int, Sequence[int]]:
         return axes[i].size, tiling.tile[i], axes[i].strides
@@ -73,6 +73,9 @@ def _block(tiling: Tiling, first: int, resident: int, sizes: Sequence[int], item
     terms = math.prod(axis.size for axis in axes if axis.reduced)
     if axes[-1].reduced:  # all of the other operand passes by for each piece of the resident one
         blocks = sizes[1 - resident] / (NEAR_BYTES if from_memory else CACHE_BYTES)
+        pairs = zip(tiling.tile, axes, strict=True)
+        rows = math.prod(n for n, axis in pairs if axis.strides[resident] and not axis.reduced)
+        blocks = max(blocks, rows * terms * itemsize / NEAR_BYTES)
         blocks = min(blocks, terms / tiling.lanes / 24)  # each block ends by adding up lanes
     elif from_memory and sizes[1 - resident] < CACHE_BYTES and len(axes) <= 3:
         blocks = steps / STREAMS  # a thin product, which waits for memory and not for arithmetic
