@@ -73,11 +73,11 @@ TUNED = {
 }
 # Nothing was tuned to these.
 OTHERS = {
-    "iris": Workload((150, 4), dense(4, 9, 3), "Adam", 1e-3),
-    "deep": Workload((45, 57), dense(57, *[83] * 6, 7), "Adam", 1e-5),
-    "table": Workload((9000, 29), dense(29, 51, 23, 2)),
-    "colour-cnn": Workload((27, 3, 36, 36), convolutional((3, 11, 5, 1, 0), (11, 23, 3, 1, 1), then=(1472, 41, 10))),
-    "large-images": Workload((3, 3, 96, 96), convolutional((3, 12, 3, 1, 1), (12, 24, 3, 2, 1), then=(3456, 5))),
+    "tiny": Workload((120, 6), dense(6, 13, 4), "Adam", 1e-3),
+    "deep": Workload((50, 61), dense(61, *[97] * 5, 9), "Adam", 1e-5),
+    "table": Workload((7000, 37), dense(37, 45, 19, 3)),
+    "colour-cnn": Workload((23, 3, 40, 40), convolutional((3, 13, 5, 1, 0), (13, 21, 3, 1, 1), then=(1701, 47, 10))),
+    "large-images": Workload((5, 3, 80, 80), convolutional((3, 14, 3, 1, 1), (14, 20, 3, 2, 1), then=(2000, 6))),
 }
 # fmt: on
 WORKLOADS = TUNED | OTHERS

@@ -3,6 +3,7 @@
 Those that a forward pass calls also take Tensors, and then do just what their docstring says.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -11,10 +12,15 @@ from ..core import Array
 from ..core.sums import LARGE, block_width
 from ..core.sums import total as total
 
-# glibc gives free memory back to the system once it has twice the largest block freed so far,
-# counting blocks under 32 MiB. Each step would then wait for the same pages to be mapped again.
-# So we allocate one large block, and drop it untouched: it takes up no memory.
-np.empty(31 * 2**20, np.uint8)
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Before the first large result, allocate one block and drop it untouched.
+
+    glibc gives free memory back to the system once it has twice the largest block freed so far,
+    counting blocks under 32 MiB. Each step would then wait for the same pages to be mapped again.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _is_large(x: Array) -> bool:
@@ -65,6 +71,8 @@ def product(a: Array, b: Array) -> Array:
     """`a @ b`."""
     if type(a) is np.ndarray and type(b) is np.ndarray and a.ndim == 2 == b.ndim:
         rows, inner = a.shape
+        if rows * b.shape[1] >= LARGE:
+            keep_freed_memory()
         # `dot` starts faster, and uses BLAS for a column times a row. It takes 1 by 1 for a number.
         if a.size > 1 and b.size > 1 and inner == len(b):
             if inner == 1 or rows * b.size < 2**17:

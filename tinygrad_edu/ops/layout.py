@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core import Array, Shape
+from .kernels import keep_freed_memory
 
 
 def memory_order(batch: int) -> tuple[int, int, int, int]:
@@ -26,6 +27,7 @@ def in_memory_order(images: Array) -> Array:
 def blank(shape: Shape, dtype: DTypeLike, fill: float | None = None) -> Array:
     """New images in our layout. Without `fill`, they hold whatever was in memory."""
     sizes, axes = _laid_out(shape)
+    keep_freed_memory()
     memory = np.empty(sizes, dtype)
     if fill is not None:
         memory.fill(fill)
