@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from .kernels import Buffer, Check, Kernel, Loop, NumPyCall
 
 MOST_STORES = 12  # in one loop: each needs registers
+MOST_NUMBERS = 300  # in a "loop" over single numbers, such as Adam's rates
+FURTHEST = 16  # a longer move would keep an array in memory for too long
 
 
 def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
@@ -19,10 +21,10 @@ def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
             *[last_write.get(buffer, 0) for buffer in reads + writes],
             *[last_read.get(buffer, 0) for buffer in writes],
             checked if any(buffer.role == "input" for buffer in writes) else 0,
-            len(fused) - 16,  # a longer move would keep the result in memory for too long
+            len(fused) - FURTHEST if getattr(kernel, "shape", None) else 0,
             0,
         )
-        for place in range(earliest, len(fused)):
+        for place in range(earliest, len(fused)) if isinstance(kernel, Loop) else ():
             host = fused[place]
             if isinstance(host, Loop) and isinstance(kernel, Loop) and _fits(host, kernel):
                 host.stores += kernel.stores
@@ -44,7 +46,7 @@ def _fits(host: Loop, loop: Loop) -> bool:
         return False
     if host.reduced and loop.reduced and host.reduced != loop.reduced:
         return False
-    if len(host.stores) >= MOST_STORES:
+    if len(host.stores) >= (MOST_STORES if host.shape else MOST_NUMBERS):
         return False
     written = {access.buffer for access in host.writes}
     at_hand = {store.target for store in host.stores if not store.reduction}

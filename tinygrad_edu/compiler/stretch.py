@@ -1,6 +1,7 @@
 """A stretch of the tape, run natively: find or compile its program, and hand out the results."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,10 +14,14 @@ from .program import Program
 from .tracing import Symbol, Trace, traced
 
 
+_LAYOUT = attrgetter("shape", "strides")
+
+
 class Compiled(NamedTuple):
     """Where a stretch finds its inputs, and its program for each of their layouts."""
 
-    inputs: list[int]  # slots
+    inputs: list[int]  # slots: those of arrays, and then those of numbers
+    array_count: int
     indexed: list[int]  # the slots of ops whose index is an input too
     programs: dict[object, Program]
 
@@ -52,16 +57,16 @@ class Stretch:
             compiled = entry.compiled[tuple(key)] = self._find_inputs(update)
 
         inputs = [nodes[slot].value for slot in compiled.inputs]
+        arrays = inputs[: compiled.array_count]
         if update:
             optimizer, settings, updated = update
+            states = [array for index in updated for array in optimizer.state[index].values()]
+            arrays += states
+            inputs += states
             inputs += settings.values()
-            for index in updated:
-                inputs.append(optimizer.steps[index] + 1.0)
-                inputs += optimizer.state[index].values()
+            inputs += [optimizer.steps[index] + 1.0 for index in updated]
         # Native code trusts what it was traced with, so we look at the arrays themselves.
-        layouts = tuple(
-            [(a.shape, a.strides) if type(a) is np.ndarray else type(a) for a in inputs]
-        )
+        layouts = tuple(map(_LAYOUT, arrays))
         for slot in compiled.indexed:
             inputs.append(self.varying[slot]["index"])
 
@@ -96,8 +101,10 @@ class Stretch:
             optimizer, _, updated = update
             needed.update(optimizer.params[index].node for index in updated)
             needed.update(optimizer.params[index].grad.node for index in updated)
-        inputs = sorted(self.slots[node] for node in needed - computed)
-        return Compiled(inputs, [slot for slot in self.varying if self.nodes[slot] in needed], {})
+        given = sorted(needed - computed, key=lambda node: (node.is_number, self.slots[node]))
+        indexed = [slot for slot in self.varying if self.nodes[slot] in needed]
+        array_count = sum(not node.is_number for node in given)
+        return Compiled([self.slots[node] for node in given], array_count, indexed, {})
 
     def _compile(
         self,
@@ -129,14 +136,13 @@ class Stretch:
         trace = Trace()
         symbols = {self.nodes[slot]: trace.input(next(inputs)) for slot in compiled.inputs}
         optimizer, names, updated = update or (None, {}, [])
-        settings = {name: trace.input(next(inputs)) for name in names}
-        states: list[tuple[Any, dict[str, Any]]] = [
-            (trace.input(next(inputs)), {name: trace.input(next(inputs)) for name in state})
+        states = [
+            {name: trace.input(next(inputs)) for name in state}
             for state in [optimizer.state[index] for index in updated if optimizer]
         ]
-        for (
-            slot
-        ) in compiled.indexed:  # the op and its rules share these options; it is the same index
+        settings = {name: trace.input(next(inputs)) for name in names}
+        steps: list[Any] = [trace.input(next(inputs)) for _ in updated]
+        for slot in compiled.indexed:  # mark the index, in the options that op and rules share
             self.varying[slot]["index"] = trace.index(next(inputs))
 
         def read(node: Node) -> Symbol:
@@ -159,7 +165,7 @@ class Stretch:
             computed = [node for node in self.pending if node is not None]
             run_recipes(computed, read, apply, symbols.__setitem__, backward)
             trace.results += [traced(symbols[node]) for node in wanted]
-            for index, (step, state) in zip(updated, states, strict=True):
+            for index, step, state in zip(updated, steps, states, strict=True):
                 assert optimizer is not None
                 w, before = optimizer.params[index], {name: traced(s) for name, s in state.items()}
                 new = optimizer.update(read(w.node), read(w.grad.node), state, step, **settings)

@@ -90,7 +90,8 @@ class Call(Stretch):
         slots = self.slots
         key: list[object] = [op, mode.grad_enabled]
         for node in inputs:  # only now, since `.node` can record an op of its own
-            key += slots[node] if node in slots else self._describe(node), node.requires_grad
+            key.append(slots[node] if node in slots else self._describe(node))
+            key.append(node.requires_grad)
         index = None
         if options:
             index = options.get("index")
