@@ -13,7 +13,6 @@ from .pending import Result, ingredients, run_recipes
 from .program import Program
 from .tracing import Symbol, Trace, traced
 
-
 _LAYOUT = attrgetter("shape", "strides")
 
 
