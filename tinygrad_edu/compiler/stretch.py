@@ -65,7 +65,7 @@ class Stretch:
             inputs += settings.values()
             inputs += [optimizer.steps[index] + 1.0 for index in updated]
         # Native code trusts what it was traced with, so we look at the arrays themselves.
-        layouts = tuple(map(_LAYOUT, arrays))
+        layouts = (*map(_LAYOUT, arrays),)
         for slot in compiled.indexed:
             inputs.append(self.varying[slot]["index"])
 
