@@ -46,6 +46,6 @@ def test_constants_keep_their_inputs_only_on_request():
 
 
 def test_a_composed_function_marks_its_nodes():
-    first, second = tg.gelu(x).node.scope, tg.gelu(x).node.scope
-    assert (first.label, first.parent) == ("gelu", None)
+    first, second = tg.nansum(x).node.scope, tg.nansum(x).node.scope
+    assert (first.label, first.parent) == ("nansum", None)
     assert first is not second

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..core import Array, composed, op
+from ..core import Array, op
 from . import kernels
 from .arguments import floating, one_axis
 from .piecewise import gate
@@ -94,26 +94,21 @@ def _(grad: Array, out: Array, x: Array) -> Array:
     return ((1 - s) * out + s) * grad
 
 
-@composed
-def gelu(x: Array) -> Array:
-    """The activation of transformers, in its tanh form (NumPy has no `erf`)."""
-    x = floating(x)
-    return x * _normal_cdf(x)
-
-
-_LINEAR = math.sqrt(2 / math.pi)
+_LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
 
 
 @op
-def _normal_cdf(x: Array) -> Array:
-    """Nearly the chance that a standard normal number is below `x`."""
-    return np.tanh((x * x * _CUBIC + _LINEAR) * x) * 0.5 + 0.5
+def gelu(x: Array) -> Array:
+    """The activation of transformers, in its tanh form (NumPy has no `erf`)."""
+    x = floating(x)
+    return kernels.logistic((x * x * _CUBIC + _LINEAR) * x) * x  # (1 + tanh(u)) / 2 is sigmoid(2u)
 
 
-@_normal_cdf.gradient("x")
+@gelu.gradient("x")
 def _(grad: Array, out: Array, x: Array) -> Array:
-    return grad * out * (1 - out) * (x * x * (6 * _CUBIC) + 2 * _LINEAR)
+    s = sigmoid((x * x * _CUBIC + _LINEAR) * x)
+    return ((1 - s) * out * (x * x * (3 * _CUBIC) + _LINEAR) + s) * grad
 
 
 def class_axis(x: Array, axis: int | None) -> int:

@@ -62,7 +62,7 @@ def largest(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> A
 
 def minus_largest(x: Array, axis: int) -> Array:
     """`x - x.max(axis, keepdims=True)`. Short rows are laid out by column, for longer loops."""
-    if type(x) is np.ndarray and axis == 1 and x.ndim == 2 and x.shape[1] <= min(len(x), 32):
+    if type(x) is np.ndarray and axis == 1 and x.ndim == 2 and x.shape[1] <= 32 < len(x):
         x = np.asfortranarray(x)
     return x - largest(x, (axis,), True)
 

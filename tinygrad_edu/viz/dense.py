@@ -99,7 +99,7 @@ def _activation(node: Node, users: dict[Node, list[Node]]) -> tuple[str, Node]:
         steps += [] if others else [call_text(user).split("(")[0]]
         node = user
     call = next((user.scope for user in users[node] if user.scope is not node.scope), None)
-    if not steps and call and call.module is None:  # a composed function, such as gelu
+    if not steps and call and call.module is None:  # a composed function, such as nan_to_num
         steps = [call.label]
     return (", ".join(steps) if len(steps) <= 2 else f"{len(steps)} ops"), node
 

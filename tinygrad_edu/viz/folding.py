@@ -26,7 +26,7 @@ def fold(order: list[Node], depth: int | None) -> tuple[list[Box], list[Box], li
     """Split a graph, given in topological order, into its start, the part left out, and its end.
 
     >>> from tinygrad_edu.core import topological_order
-    >>> y = tg.gelu(tg.Tensor(1.0, requires_grad=True))
+    >>> y = tg.nansum(tg.Tensor(1.0, requires_grad=True))
     >>> [len(fold(topological_order(y.node), depth)[0]) for depth in (0, 1)]
     [2, 3]
     """
