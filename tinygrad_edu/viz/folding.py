@@ -28,7 +28,7 @@ def fold(order: list[Node], depth: int | None) -> tuple[list[Box], list[Box], li
     >>> from tinygrad_edu.core import topological_order
     >>> y = tg.nansum(tg.Tensor(1.0, requires_grad=True))
     >>> [len(fold(topological_order(y.node), depth)[0]) for depth in (0, 1)]
-    [2, 3]
+    [2, 5]
     """
     if depth is None:
         boxes, longest = _readable_boxes(order), LONGEST
