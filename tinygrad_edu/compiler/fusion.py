@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from .kernels import Buffer, Check, Kernel, Loop, NumPyCall
+from .kernels import LINE, Buffer, Check, Kernel, Loop, NumPyCall
+from .memory import byte_count
 
 MOST_STORES = 12  # in one loop: each needs registers
 MOST_NUMBERS = 300  # in a "loop" over single numbers, such as Adam's rates
@@ -21,7 +22,7 @@ def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
             *[last_write.get(buffer, 0) for buffer in reads + writes],
             *[last_read.get(buffer, 0) for buffer in writes],
             checked if any(buffer.role == "input" for buffer in writes) else 0,
-            len(fused) - FURTHEST if getattr(kernel, "shape", None) else 0,
+            len(fused) - (FURTHEST**2 if _is_slight(kernel) else FURTHEST),
             0,
         )
         for place in range(earliest, len(fused)) if isinstance(kernel, Loop) else ():
@@ -38,6 +39,12 @@ def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
         last_write |= dict.fromkeys(writes, place)
         last_read |= {buffer: max(place, last_read.get(buffer, 0)) for buffer in reads}
     return fused
+
+
+def _is_slight(kernel: Kernel) -> bool:
+    """Whether its result is worth keeping for long: a number, or far less than what it reads."""
+    read, written = [sum(byte_count(a.buffer) for a in x) for x in (kernel.reads, kernel.writes)]
+    return written <= max(LINE, read // 8)
 
 
 def _fits(host: Loop, loop: Loop) -> bool:
