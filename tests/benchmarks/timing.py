@@ -16,7 +16,8 @@ from .workloads import TUNED, WORKLOADS
 
 ROUNDS = 11
 SECONDS_PER_ROUND = 0.04
-LOSS_TOLERANCE = 1e-3  # relative: float32 rounding adds up over the steps
+CHECKED_STEPS = 20  # over hundreds, rounding sends even two forms of PyTorch different ways
+LOSS_TOLERANCE = 1e-4  # relative
 
 
 class Worker:
@@ -45,15 +46,16 @@ def measure(title):
         workers = [worker for worker in workers if worker.takes_part]
         for worker in workers:
             worker.start = 2 * worker.run(2)  # JAX compiles in the first call, and we in the second
-        steps = max(3, round(SECONDS_PER_ROUND / median(worker.run(3) for worker in workers)))
+        typical = median([worker.run(CHECKED_STEPS - 2) for worker in workers])
+        losses = {worker.form: worker.loss for worker in workers}
+        if max(losses.values()) / min(losses.values()) - 1 > LOSS_TOLERANCE:
+            raise SystemExit(f"{title}: the losses differ, so the work did too: {losses}")
+        steps = max(3, round(SECONDS_PER_ROUND / typical))
         for _ in range(ROUNDS):
             for worker in workers:
                 worker.rounds.append(worker.run(steps))
     for worker in workers:
         worker.seconds = median(worker.rounds)
-        if abs(worker.loss / workers[0].loss - 1) > LOSS_TOLERANCE:
-            losses = {worker.form: worker.loss for worker in workers}
-            raise SystemExit(f"{title}: the losses differ, so the work did too: {losses}")
     return workers
 
 
