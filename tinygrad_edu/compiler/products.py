@@ -18,6 +18,7 @@ from .tiling import MEMORY_BYTES, Tiling, plan
 
 NEAR_BYTES = 16 * 1024  # what we count on staying in the first-level cache,
 CACHE_BYTES = 256 * 1024  # and in the second
+RIVAL_ROWS = 128  # how many rows it keeps if they lie so that they compete for the same places
 STREAMS = 28  # how many rows of main memory we read side by side
 AHEAD = 768  # and how many bytes ahead in each we ask for
 
@@ -81,6 +82,8 @@ def _block(tiling: Tiling, first: int, resident: int, sizes: Sequence[int], item
         blocks = steps / STREAMS  # a thin product, which waits for memory and not for arithmetic
     else:
         blocks = terms * tiling.tile[-1] * itemsize / CACHE_BYTES
+        if any(stride and stride * itemsize % 2048 == 0 for stride in axes[first].strides[:2]):
+            blocks = max(blocks, steps / RIVAL_ROWS)
     return -(-steps // math.ceil(blocks))
 
 
