@@ -44,7 +44,6 @@ class Optimizer:
                 )
         self.steps = [0] * len(self.params)
         self.state: list[State] = [{} for _ in self.params]
-        self.setting_names = tuple(settings)
         self._settings: dict[str, float] = {}
         self._change(settings)
 

@@ -6,8 +6,3 @@ from ..core import Node
 def op_of(node: Node) -> str:
     """The name of the op that made a node, or nothing for a leaf and for a user's op."""
     return node.op.name if node.op is not None and node.op.builtin else ""
-
-
-def made_by(node: Node, *names: str) -> bool:
-    """Whether one of our ops with one of these names made the node."""
-    return op_of(node) in names

@@ -13,7 +13,7 @@ import numpy as np
 from ... import ops
 from ...core import Array, Node, backpropagate, topological_order
 from ...tensor import Tensor
-from ..nodes import made_by
+from ...viz.calls import is_builtin
 
 ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "softmax")
 LONGEST = 12  # ops in one activation that is written out
@@ -46,7 +46,7 @@ def _as_activation(
     node: Node, uses: Counter[Node], keep: Container[Node]
 ) -> tuple[Node, list[Node]] | None:
     """If `node` is an activation of an earlier node: our op's result, and that node."""
-    if made_by(node, *ACTIVATIONS) or np.size(node.value) == 0:
+    if is_builtin(node, *ACTIVATIONS) or np.size(node.value) == 0:
         return None
     for start, inside in _starts(node, uses, keep):
         if not start.value.any():  # at 0, too many functions look alike
@@ -70,11 +70,11 @@ def _starts(
     inside: set[Node] = set()
     frontier, used = {node}, Counter[Node]()
     # In `np.exp(Z) / sum(np.exp(Z))`, Python's own `sum` takes two ops for each class.
-    classes = min(node.shape[0], MOST_CLASSES) if made_by(node, "divide") and node.shape else 0
+    classes = min(node.shape[0], MOST_CLASSES) if is_builtin(node, "divide") and node.shape else 0
     while frontier and len(inside) < LONGEST + 2 * classes:
         last = max(frontier, key=lambda each: each.time)
         is_shared = last is not node and (last in keep or used[last] != uses[last])
-        if last.op is None or not last.op.builtin or is_shared or made_by(last, "matmul", "relu"):
+        if not is_builtin(last) or is_shared or is_builtin(last, "matmul", "relu"):
             return
         inside.add(last)
         used.update(last.inputs)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core import Array, Node, topological_order
-from ..nodes import made_by
+from ...viz.calls import is_builtin
 from ..report import Status
 from .reference import Expected, Reference, Values
 from .slips import Slip, find_slips, rearranged
@@ -34,9 +34,9 @@ def count_examples(order: list[Node]) -> int:
     sizes = {size for node in order if node.op for size in node.shape if size > 1}
     averaged: set[int] = set()
     for node in order:
-        if made_by(node, "mean") or node.options.get("reduction") == "mean":
+        if is_builtin(node, "mean") or node.options.get("reduction") == "mean":
             averaged.update(node.inputs[0].shape)
-        elif made_by(node, "multiply", "divide"):
+        elif is_builtin(node, "multiply", "divide"):
             for x in node.inputs:
                 if not x.requires_grad and not x.shape and (number := abs(float(x.value))):
                     counts = (number, 1 / number, number / 2, 0.5 / number)  # the 2 of a square

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core import Array, Node, Shape
 from ...core.backward import unbroadcast
-from ..nodes import made_by
+from ...viz.calls import is_builtin
 from .activations import ACTIVATIONS
 from .reference import Edits, Reference, Values
 
@@ -69,7 +69,7 @@ class Mutator:
         for node in self.reference.order:
             if not later.isdisjoint(node.inputs):
                 later.add(node)
-        return not any(made_by(node, "matmul", "linear") for node in later)
+        return not any(is_builtin(node, "matmul", "linear") for node in later)
 
     def _of(self, node: Node) -> Iterator[Mutation]:
         for position, operand in enumerate(node.inputs):
@@ -88,7 +88,7 @@ class Mutator:
 
     def _dropped_term(self, node: Node, operand: Node) -> Mutation:
         edges = [(node, i) for i, each in enumerate(node.inputs) if each is operand]
-        is_square = len(edges) == 2 or made_by(node, "square", "raise_to", "length")
+        is_square = len(edges) == 2 or is_builtin(node, "square", "raise_to", "length")
         kind = "missing-l2" if is_square and operand.op is None else "missing-term"
         return Mutation(kind, "", operand, dict.fromkeys(edges, lambda _: np.zeros(operand.shape)))
 
@@ -104,7 +104,7 @@ class Mutator:
         return f"{used} for {prefix}{self.names[right]}" if right in self.names else used
 
     def _activation(self, node: Node, position: int) -> Iterator[Variant]:
-        if node.op is None or not made_by(node, *ACTIVATIONS):
+        if node.op is None or not is_builtin(node, *ACTIVATIONS):
             return
         own, before = node.op.name, node.inputs[0]
         z, a = self.values[before], self.values[node]
@@ -145,13 +145,13 @@ class Mutator:
                 yield "wrong-tensor", self._instead(other, node), after(true, shift)
 
     def _product(self, node: Node, position: int) -> Iterator[Variant]:
-        if not made_by(node, "matmul", "linear") or position > 1:
+        if not is_builtin(node, "matmul", "linear") or position > 1:
             return
         partner = node.inputs[1 - position]
         value = self.values[partner]
 
         def multiply(grad: Array, other: Array) -> Array:
-            if made_by(node, "linear"):
+            if is_builtin(node, "linear"):
                 return grad @ other if position == 0 else np.swapaxes(grad, -1, 0) @ other
             return self.reference.share(node, position, grad, {**self.values, partner: other})
 
@@ -168,7 +168,7 @@ class Mutator:
 
     def _bias(self, node: Node, position: int) -> Iterator[Variant]:
         bias = node.inputs[position]
-        is_added = made_by(node, "add") or (made_by(node, "linear") and position == 2)
+        is_added = is_builtin(node, "add") or (is_builtin(node, "linear") and position == 2)
         if not is_added or bias.op is not None or bias.shape == node.shape:
             return
         for kind, particulars, rule in _wrong_sums(node.shape, bias.shape):
@@ -239,12 +239,14 @@ def _shifted(wrong: Array, right: Array, m: int, share: Array) -> Array:
 
 def _is_scale(node: Node) -> bool:
     constants = [each for each in node.inputs if not each.requires_grad]
-    return made_by(node, "multiply", "divide") and len(constants) == 1 and not constants[0].shape
+    return is_builtin(node, "multiply", "divide") and len(constants) == 1 and not constants[0].shape
 
 
 def _mask_of(node: Node) -> Array | None:
     """The constant that this op multiplies by, if it holds only zeros and one other number."""
-    if not made_by(node, "multiply", "gate") or any(made_by(each, "log") for each in node.inputs):
+    if not is_builtin(node, "multiply", "gate") or any(
+        is_builtin(each, "log") for each in node.inputs
+    ):
         return None  # the labels in `Y * log(A)` look like a mask too
     for each in node.inputs:
         if not each.requires_grad and each.shape == node.shape and np.size(each.value) > 1:

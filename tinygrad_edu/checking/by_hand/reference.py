@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core import Array, Node, topological_order
 from ...core.backward import unbroadcast
-from ..nodes import made_by
+from ...viz.calls import is_builtin
 from .activations import widen
 
 Values: TypeAlias = Mapping[Node, Array]
@@ -58,7 +58,7 @@ class Reference:
             for operand in dict.fromkeys(node.inputs):
                 self.users[operand].append(node)
         self.guards = {node for node in self.order if self._is_guard(node)}
-        self.kinked = [n for n in self.order if made_by(n, *KINKED) and n not in self.guards]
+        self.kinked = [n for n in self.order if is_builtin(n, *KINKED) and n not in self.guards]
         self.values = self._forward(lambda value: value)
         # A long sum loses more than one rounding.
         longest = max(max(node.shape, default=1) for node in self.order)
@@ -67,7 +67,7 @@ class Reference:
     def share(self, node: Node, position: int, gradient: Array, values: Values) -> Array:
         """What the true rule passes to an operand, before broadcasting is undone."""
         assert node.op is not None
-        if made_by(node, "relu"):  # at 0, the side that learners take, so that their slips match
+        if is_builtin(node, "relu"):  # at 0, the side that learners take, so that their slips match
             return np.where(values[node.inputs[0]] <= 0, 0.0, gradient)
         arguments = [values[each] for each in (node, *node.inputs)]
         return node.op.rule(position)(gradient, *arguments, **node.options)
@@ -144,7 +144,7 @@ class Reference:
 
     def saturated(self) -> list[Node]:
         """The sigmoids and softmaxes whose results have rounded to 0 or 1."""
-        outputs = [node for node in self.order if made_by(node, "sigmoid", "softmax")]
+        outputs = [node for node in self.order if is_builtin(node, "sigmoid", "softmax")]
         return [node for node in outputs if np.any((node.value < SMALLEST) | (node.value == 1))]
 
     def _tolerance(self, value: Array, trials: list[Array]) -> Array:
@@ -165,11 +165,11 @@ class Reference:
                 value = next(values[each] for each in node.inputs if each.requires_grad)
             elif node.op is not None:
                 value = blur(self._run(node, [values[each] for each in node.inputs]))
-            if made_by(node, "matmul", "linear", "conv2d") and value.size:
+            if is_builtin(node, "matmul", "linear", "conv2d") and value.size:
                 # Where its terms cancel, a product is rounded as if it were of the usual size.
                 usual = np.full(node.shape, np.sqrt(np.mean(value**2)))
                 value = np.asarray(value + np.nan_to_num(blur(usual) - usual))
-            if made_by(node, "sigmoid", "softmax"):
+            if is_builtin(node, "sigmoid", "softmax"):
                 value = np.asarray(np.clip(np.minimum(value, 2 - value), SMALLEST, LARGEST))
             values[node] = value
         return values
@@ -184,7 +184,7 @@ class Reference:
 
     def _is_guard(self, node: Node) -> bool:
         """Whether this is `p + 1e-8` or `clip(p, 1e-8, 1 - 1e-8)`, on its way to a logarithm."""
-        if not made_by(node, "add", "clip", "maximum"):
+        if not is_builtin(node, "add", "clip", "maximum"):
             return False
         p, *others = sorted(node.inputs, key=lambda each: not each.requires_grad)
         if any(each.requires_grad or each.shape for each in others):
@@ -194,7 +194,7 @@ class Reference:
         return bool(
             0 < low <= GUARD
             and high >= 1 - GUARD
-            and all(made_by(user, *takers) for user in self.users[node])
+            and all(is_builtin(user, *takers) for user in self.users[node])
             and np.all((p.value >= 0) & (p.value <= 1))
         )
 

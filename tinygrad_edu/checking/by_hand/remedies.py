@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ...core import Node
+from ...viz.calls import is_builtin
 from ...viz.listing import write_listing
 from ...viz.spelling import identifier
-from ..nodes import made_by
 from .activations import ACTIVATIONS
 from .judging import is_scaled
 from .reference import Reference
@@ -45,7 +45,7 @@ class Formulas:
         self.known = {
             f"d{name}"
             for node, name in self.names.items()
-            if node in given or not (made_by(node, *ACTIVATIONS) or VERSION.fullmatch(name))
+            if node in given or not (is_builtin(node, *ACTIVATIONS) or VERSION.fullmatch(name))
         }
 
     def of(self, node: Node) -> str | None:
@@ -76,7 +76,7 @@ class Formulas:
 
     def _prediction_minus_target(self, node: Node) -> str | None:
         """`A2 - Y`, if that is what the chain rule through a cross-entropy cancels down to."""
-        outputs = [n for n in self.reference.users[node] if made_by(n, "sigmoid", "softmax")]
+        outputs = [n for n in self.reference.users[node] if is_builtin(n, "sigmoid", "softmax")]
         if len(outputs) != 1 or (out := outputs[0]) not in self.names:
             return None
         target = self.reference.values[out] - self.m * self.reference.backward([node], {})[node]

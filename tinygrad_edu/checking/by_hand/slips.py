@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from ...core import Array, Node, Shape, topological_order
+from ...viz.calls import is_builtin
 from ...viz.excerpts import largest
-from ..nodes import made_by
 from .activations import ACTIVATIONS
 from .mutations import Mutator
 from .reference import Expected, Reference, Values
@@ -218,7 +218,7 @@ def _formula_of(node: Node, names: Mapping[Node, str], given: Collection[Node]) 
 
     As in the course, `dA1` is a part of the formula of `dZ1`, unless it was given.
     """
-    while node not in given and (node not in names or made_by(node, *ACTIVATIONS)):
+    while node not in given and (node not in names or is_builtin(node, *ACTIVATIONS)):
         operands = [each for each in node.inputs if each.requires_grad]
         if len(operands) != 1:
             break
@@ -235,7 +235,7 @@ def _shared_factors(
     """If all that come from one tensor are off by the same factor, so is its own gradient."""
     traced: dict[Node, Slip] = {}
     for node in reference.order:
-        if node in names and node not in given and made_by(node, "add", "matmul", "linear"):
+        if node in names and node not in given and is_builtin(node, "add", "matmul", "linear"):
             below = _next_given(node, reference, given)
             slip = slips.get(below[0]) if len(below) > 1 else None
             if slip and slip.at is None and all(slips.get(each) == slip for each in below):
