@@ -25,7 +25,7 @@ def fuse(kernels: Sequence[Kernel]) -> list[Kernel]:
             len(fused) - (FURTHEST**2 if _is_slight(kernel) else FURTHEST),
             0,
         )
-        for place in range(earliest, len(fused)) if isinstance(kernel, Loop) else ():
+        for place in range(earliest, len(fused)):
             host = fused[place]
             if isinstance(host, Loop) and isinstance(kernel, Loop) and _fits(host, kernel):
                 host.stores += kernel.stores

@@ -160,20 +160,20 @@ def _mean(out: Array, x: Value, **options: Any) -> Value:
     return elementwise("divide", out.dtype, total, literal(x.size // out.size, out.dtype))
 
 
-def _is_basic(index: tuple[Any, ...]) -> bool:
+def is_basic(index: tuple[Any, ...]) -> bool:
     """Whether an index is the same on every call, and picks evenly spaced elements."""
     return type(index) is tuple and not any(isinstance(part, np.ndarray) for part in index)
 
 
 @lowers("getitem")
 def _getitem(out: Array, x: Value, *, index: tuple[Any, ...]) -> Value:
-    require(_is_basic(index))
+    require(is_basic(index))
     return x[index]
 
 
 @lowers("setitem")
 def _setitem(out: Array, x: Value, values: Value, *, index: tuple[Any, ...]) -> Value:
-    require(_is_basic(index) and values.ndim <= x[index].ndim)
+    require(is_basic(index) and values.ndim <= x[index].ndim)
     return assemble(x.shape, [((...,), x), (index, convert(values, x.dtype))])
 
 

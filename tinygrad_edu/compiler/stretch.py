@@ -120,6 +120,9 @@ class Stretch:
                 trace = self._trace(compiled, iter(inputs), wanted, update)
             except (ValueError, IndexError):  # this call fails: let NumPy say so, as eager does
                 return None
+            finally:  # the marks that tracing put on indices mean nothing to any other program
+                for options in self.varying.values():
+                    options["index"] = tuple(options["index"])
             compiled.programs[essence] = Program(trace)
             cache.programs.append(compiled.programs[essence])
         return compiled.programs.get(essence)

@@ -32,6 +32,7 @@ from ..optim import Optimizer
 from ..tensor import Tensor
 from .cache import Cache, Entry
 from .pending import NO_GRAPH, Gradient, Pending, compute_in_numpy, is_pending
+from .primitives import is_basic
 from .stretch import Stretch
 
 VIEWS = frozenset(["getitem", "reshape", "transpose", "broadcast_to", "detach", "copy"])
@@ -164,7 +165,7 @@ class Call(Stretch):
         if node.op is not None:
             node.inputs = inputs  # for a number, the op made a node of its own, which has no slot
         index = options.get("index")
-        fixed = None if index is None or any(isinstance(p, np.ndarray) for p in index) else index
+        fixed = index if index is not None and is_basic(index) else None
         checked = PROBABILITIES.get(op.name, ())
         self._add(key, Entry(node.shape, node.dtype, node.requires_grad, fixed, checked))
         self.slots[node] = len(self.nodes)
