@@ -27,7 +27,7 @@ class Derivation:
     """For a node and the position of an operand, the gradient that it passes back: `dZ1 @ X.T`."""
 
 
-def derive(root: Node) -> Derivation:
+def derive(root: Node, given: dict[Node, str] | None = None) -> Derivation:
     """Find the formulas of each op on the way to `root`.
 
     >>> x = tg.Tensor([1.0, 2.0], requires_grad=True, name="x")
@@ -35,7 +35,7 @@ def derive(root: Node) -> Derivation:
     >>> derive(y).forward[y], derive(y).shares[y, 0]
     ('np.tanh(x)', 'dy * (1 - y**2)')
     """
-    given = find_names(root)
+    given = find_names(root) if given is None else given
     quoted = quotable(root, given)
     names = name_all(topological_order(root), given | quoted)
     speller = Speller(Vocabulary(names.values()), exact=False)

@@ -37,6 +37,13 @@ def test_making_a_page_changes_no_gradient():
     assert all(tensor.grad is None for tensor in tensors.values())
 
 
+def test_a_page_uses_the_names_that_it_is_given():
+    loss, tensors = networks.scalar()
+    names = {tensors["x"].node: "found_earlier"}
+    assert "3 * found_earlier" in page_html(loss.node, names)
+    assert "3 * found_earlier" in notebook_html(loss.node, names)
+
+
 def test_a_page_names_the_source_file_but_not_its_folder():
     page = page_html(networks.scalar()[0].node)
     assert "networks.py:" in page

@@ -12,15 +12,17 @@ from .story import TooLargeError, tell
 SCRIPTS = ("elements.js", "grids.js", "graph.js", "panel.js", "player.js")
 
 
-def page_html(root: Node) -> str:
+def page_html(root: Node, names: dict[Node, str] | None = None) -> str:
     """A whole document that steps forward and backward through the graph behind `root`.
+
+    Give `names` if `find_names` was called earlier, while the user's variables still existed.
 
     >>> x = tg.Tensor(3.0, requires_grad=True)
     >>> page_html((x * x).node).startswith("<!doctype html>")
     True
     """
     # With no "<" in it, no name or line of source can end the script element that holds it.
-    story = json.dumps(tell(root), separators=(",", ":")).replace("<", r"\u003c")
+    story = json.dumps(tell(root, names), separators=(",", ":")).replace("<", r"\u003c")
     hues = {"negative": SIGNED[0], "positive": SIGNED[-1], "nan": ALARM}
     script = "\n".join([f"const HUES = {json.dumps(hues)};", *map(_read, SCRIPTS)])
     return Template(_read("page.html")).substitute(
@@ -28,7 +30,7 @@ def page_html(root: Node) -> str:
     )
 
 
-def notebook_html(root: Node) -> str:
+def notebook_html(root: Node, names: dict[Node, str] | None = None) -> str:
     """The page in a frame, so that its keys and styles and the notebook's leave each other alone.
 
     >>> x = tg.Tensor(3.0, requires_grad=True)
@@ -36,7 +38,7 @@ def notebook_html(root: Node) -> str:
     True
     """
     try:
-        page = page_html(root)
+        page = page_html(root, names)
     except TooLargeError as error:  # the formulas beside it are still worth showing
         return f"<p>{error}</p>"
     return (

@@ -26,7 +26,7 @@ class TooLargeError(ValueError):
     """The graph has more tensors than a page holds."""
 
 
-def tell(root: Node) -> Entry:
+def tell(root: Node, names: dict[Node, str] | None = None) -> Entry:
     """Describe the forward and backward pass of `root`. No `.grad` is read or changed.
 
     >>> x = tg.Tensor(3.0, requires_grad=True, name="x")
@@ -40,7 +40,7 @@ def tell(root: Node) -> Entry:
             f"This graph has {len(nodes):,} tensors, and the page holds at most {MOST_TENSORS:,}. "
             "Step through a smaller part: fewer layers, or fewer turns of a loop."
         )
-    derivation = derive(root)
+    derivation = derive(root, names)
     grids = Grids(expected=sum(2 + len(node.inputs) for node in nodes))
     entries = {
         node: _describe(node, place, derivation) | {"value": grids.add(node.value)}
