@@ -107,7 +107,7 @@ class _Program:
         calls = callee.text if callee and callee.kind != "attribute" else None
         for user in self.users[node]:
             again = user.op is node.op and node.op is not None and calls in (None, node.op.name)
-            same_call = any(self.at(site) is expression for site in user.source)
+            same_call = any(self.at(site) is expression for site in user.source[:2])
             if same_call and not again and self.call[user] is None:
                 return True
         return False
@@ -123,7 +123,7 @@ class _Program:
         if layer.module is None or not self.at(site).calls_forward:
             return False
         for user in self.users[node]:
-            if here := [each for each in user.source if each[0] is site[0]]:
+            if here := [each for each in user.source[:2] if each[0] is site[0]]:
                 if self.at(here[0]) is self.at(site):
                     return True
             elif layer.parent and any(  # a layer of the user's, too deep to know who called it

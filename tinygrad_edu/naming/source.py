@@ -11,17 +11,19 @@ Site: TypeAlias = tuple[CodeType, int]
 """A code object and an instruction in it. A line number could not tell apart `W @ X` and `+ b`."""
 
 Source: TypeAlias = tuple[Site, ...]
-"""The user's call, then the call that led to it: `return 1 / (1 + e)`, then `A = sigmoid(Z)`."""
+"""The user's call, then the calls that led to it: `return 1 / (1 + e)`, then `A = sigmoid(Z)`."""
 
 Span = tuple[tuple[int, int], tuple[int, int]]
 """Where an expression starts and ends, each as (line, column)."""
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+MOST_CALLS = 16
 
 
 def find_source(skip: int = 2) -> Source:
-    """Return the two innermost calls on the stack that are not this package's own.
+    """Return the calls on the stack that are not this package's own, from the innermost outward.
 
+    They end with the top level of a file or of a notebook's cell, or after `MOST_CALLS`.
     We need not look at the first `skip` calls, which the caller knows to be ours.
     A module of ours that is meant to be read as a user's program sets `__user_code__`.
     """
@@ -30,9 +32,9 @@ def find_source(skip: int = 2) -> Source:
     while frame is not None:
         code = frame.f_code
         if _PACKAGE not in code.co_filename or "__user_code__" in frame.f_globals:
-            if sites:
-                return sites[0], (code, frame.f_lasti)
-            sites = ((code, frame.f_lasti),)
+            sites += ((code, frame.f_lasti),)
+            if code.co_name == "<module>" or len(sites) == MOST_CALLS:
+                break
         frame = frame.f_back
     return sites
 
