@@ -1,12 +1,14 @@
 site_name: tinygrad_edu
 site_description: A small autograd framework on NumPy that shows and checks your backward pass
 
-# The site opens from disk, with no server and no network. MkDocs's search would need a server.
+# The site opens from disk, with no server and no network.
 use_directory_urls: false
 theme:
   name: readthedocs
   highlightjs: false
   navigation_depth: 2
+  custom_dir: docs/theme/search
+  search_index_only: true
 extra_css: [theme/manual.css]
 
 nav:
@@ -68,6 +70,7 @@ markdown_extensions:
 
 hooks: [docs/theme/pages.py]
 plugins:
+  - search
   - mkdocstrings:
       custom_templates: docs/theme
       handlers:

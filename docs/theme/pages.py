@@ -1,13 +1,16 @@
-"""MkDocs hooks: the reference by public name, and links to files outside `docs/`."""
+"""MkDocs hooks: the reference by public name, links to files outside `docs/`, and the search."""
 
 import importlib
 import inspect
+import json
 import posixpath
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.contrib import search
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
@@ -43,6 +46,21 @@ def on_page_markdown(markdown: str, page: Page, files: Files, **_: Any) -> str:
     return ENTRY.sub(lambda entry: _entries(entry[1]), LINK.sub(to_source, markdown))
 
 
+def on_post_build(config: MkDocsConfig) -> None:
+    """Give `search/search.js` lunr and MkDocs's list of sections, as scripts that it can load."""
+    folder = Path(config.site_dir, "search")
+    shutil.copy(Path(search.base_path, "templates/search/lunr.js"), folder)
+    listed = json.loads((folder / "search_index.json").read_text(encoding="utf-8"))["docs"]
+    titles = {entry["location"]: entry["title"] for entry in listed}
+    sections = []
+    for entry in listed:
+        page, _, anchor = entry["location"].partition("#")
+        if anchor:
+            parent = f"{page}#{anchor.rpartition('.')[0]}"  # a method's class
+            sections.append(entry | {"within": titles.get(parent, titles[page])})
+    (folder / "sections.js").write_text(f"const sections = {json.dumps(sections)};", "utf-8")
+
+
 def _in_checkout(file: File, link: str) -> str:
     return posixpath.normpath(posixpath.join("docs", posixpath.dirname(file.src_uri), link))
 
@@ -55,7 +73,8 @@ def _entries(name: str) -> str:
     path, _, last = f"tinygrad_edu.{name}".rpartition(".")
     module = importlib.import_module(path)
     if last == "*":
-        return "\n\n".join(_entries(name.replace("*", each)) for each in module.__all__)
+        names = sorted(module.__all__, key=str.lower)
+        return "\n\n".join(_entries(name.replace("*", each)) for each in names)
     found = getattr(module, last)
     if inspect.ismodule(found):
         return _entries(f"{name}.*")
