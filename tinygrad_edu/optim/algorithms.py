@@ -13,6 +13,13 @@ from .optimizer import Optimizer, State, elementwise
 class SGD(Optimizer):
     """Gradient descent, `w -= lr * grad`, with momentum if you ask for it.
 
+    - `params`: the tensors to train, such as `model.parameters()`.
+    - `lr`: the learning rate.
+    - `momentum`, `dampening`: with a momentum, step along the velocity
+      `v = momentum * v + (1 - dampening) * grad`, which starts as the first gradient.
+    - `weight_decay`: add `weight_decay * w` to the gradient, which is an L2 penalty.
+    - `nesterov`: look ahead, and step along `grad + momentum * v`.
+
     >>> w = tg.Tensor(1.0, requires_grad=True)
     >>> optimizer = tg.optim.SGD([w], lr=0.1)
     >>> (w * w).backward()
@@ -56,7 +63,14 @@ class SGD(Optimizer):
 
 
 class RMSprop(Optimizer):
-    """Divide each gradient by the root of its recent mean square, so all weights move alike."""
+    """Divide each gradient by the root of its recent mean square, so all weights move alike.
+
+    - `params`, `lr`, `weight_decay`: as in `SGD`.
+    - `alpha`: the share of the running mean square that each step keeps.
+    - `eps`: added to the root, so that it is never 0.
+    - `momentum`: as in `SGD`, but of the divided gradients.
+    - `centered`: use the running variance in place of the mean square.
+    """
 
     def __init__(
         self,
@@ -98,7 +112,13 @@ class RMSprop(Optimizer):
 
 
 class Adam(Optimizer):
-    """Momentum and RMSprop together. It is the usual first choice."""
+    """Momentum and RMSprop together. It is the usual first choice.
+
+    - `params`, `lr`, `weight_decay`: as in `SGD`.
+    - `betas`: the shares that each step keeps of the running means of `grad` and of `grad**2`.
+    - `eps`: added to the root of the second, so that it is never 0.
+    - `amsgrad`: use the largest mean of `grad**2` so far, in place of the latest.
+    """
 
     beta1: float
     beta2: float
@@ -149,7 +169,11 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
-    """Adam, but weight decay shrinks the weights directly, and not by way of the gradient."""
+    """Adam, but weight decay shrinks the weights directly, and not by way of the gradient.
+
+    Each step first multiplies the weights by `1 - lr * weight_decay`. `params`, `betas`, `eps` and
+    `amsgrad` are as in `Adam`.
+    """
 
     def __init__(
         self,

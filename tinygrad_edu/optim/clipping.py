@@ -15,7 +15,7 @@ from .optimizer import distinct
 def clip_grad_norm_(parameters: Tensor | Iterable[Tensor], max_norm: float) -> Tensor:
     """Scale all gradients down, if need be, so that their joint length is at most `max_norm`.
 
-    Returns the length that they had.
+    `parameters` is the tensor or tensors whose `.grad` is scaled. Returns the length that they had.
 
     >>> w = tg.Tensor([0.0, 0.0], requires_grad=True)
     >>> w.grad = [3.0, 4.0]

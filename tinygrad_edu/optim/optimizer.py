@@ -30,6 +30,9 @@ def elementwise(update: Update) -> Update:
 class Optimizer:
     """The base of all optimisers. A subclass writes `update`, and names the state that it needs.
 
+    `params` are the tensors to train. Each of the `settings`, such as `lr`, is a number that
+    becomes an attribute, and is passed to `update` by name.
+
     >>> class SignDescent(tg.optim.Optimizer):
     ...     def update(self, w, grad, state, step, *, lr):
     ...         return w - lr * np.sign(grad)
@@ -94,7 +97,11 @@ class Optimizer:
     def update(
         self, w: Array, grad: Array, state: State, step: int, *args: Any, **kw: Any
     ) -> Array:
-        """Return a parameter's new value, and update its `state`. `step` counts from 1."""
+        """Return the new value of a parameter `w`, given its `grad`, an array of the same shape.
+
+        `state` has an array of that shape for each of `state_names`, for you to update. `step`
+        counts from 1. The settings come by name, in `kw`, and `args` is empty.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs an update method.")
 
     @property
@@ -141,7 +148,7 @@ class Optimizer:
         return {name: Tensor(value) for name, value in flat.items()}
 
     def load_state_dict(self, saved: Mapping[str, Array]) -> None:
-        """Go on from a `state_dict`. If it does not fit, say how, and change nothing."""
+        """Go on from `saved`, a `state_dict`. If it does not fit, say how, and change nothing."""
         require_state_dict(saved)
         settings = _checked({name: saved.get(name, own) for name, own in self._settings.items()})
         values = fitting(saved, self._flat(settings), type(self).__name__)

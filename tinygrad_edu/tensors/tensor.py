@@ -53,6 +53,11 @@ def flatten(x: Array, start_dim: int, end_dim: int) -> Array:
 class Tensor(ConvertibleTensor, PyTorchHints):
     """A copy of `data` that records the ops done to it, so that `backward` can find gradients.
 
+    - `data`: a number, nested lists, an array or a tensor, of any shape.
+    - `requires_grad`: whether `backward` finds its gradient. If so, integers become float64.
+    - `name`: what pictures, formulas and errors call it. By default, your variable's name.
+    - `dtype`: what to convert the numbers to. By default, the one that NumPy would choose.
+
     >>> w = tg.Tensor([1.0, 2.0], requires_grad=True, name="w")
     >>> loss = (w * w).sum()
     >>> loss.backward()
@@ -103,7 +108,7 @@ class Tensor(ConvertibleTensor, PyTorchHints):
         self._node.name = name
 
     def named(self, name: str) -> Self:
-        """Give this tensor a name, and return it."""
+        """Give this tensor a `name` for pictures, formulas and errors, and return the tensor."""
         self.name = name
         return self
 
@@ -238,7 +243,10 @@ class Tensor(ConvertibleTensor, PyTorchHints):
     softmax, log_softmax = _method(ops.softmax), _method(ops.log_softmax)
 
     def flatten(self, start_dim: int | str = 0, end_dim: int = -1, order: str = "C") -> Tensor:
-        """Merge axes, as PyTorch's `x.flatten(1)` does, or all, as NumPy's `x.flatten("F")`."""
+        """Merge the axes from `start_dim` to `end_dim`, as PyTorch's `x.flatten(1)` does.
+
+        If all are merged, `order` is NumPy's: "C" reads by rows, and `x.flatten("F")` by columns.
+        """
         if isinstance(start_dim, str):
             return self.flatten(order=start_dim)
         if (start_dim, end_dim) == (0, -1):
@@ -251,17 +259,17 @@ class Tensor(ConvertibleTensor, PyTorchHints):
         return result
 
     def clip(self, min: Array = None, max: Array = None) -> Tensor:
-        """Keep the elements between two bounds."""
+        """Keep the elements from `min` to `max`. Each broadcasts, or is `None` for no bound."""
         result: Tensor = ops.clip(self, min, max)
         return result
 
     def reshape(self, *shape: Any) -> Tensor:
-        """The same elements in another shape: `x.reshape(2, -1)` or `x.reshape((2, -1))`."""
+        """The same elements in another `shape`: `x.reshape(2, -1)` or `x.reshape((2, -1))`."""
         result: Tensor = ops.reshape(self, shape[0] if len(shape) == 1 else shape)
         return result
 
     def transpose(self, *axes: Any) -> Tensor:
-        """Put the axes in the given order or, with none given, reverse them."""
+        """Put the axes in the order `axes` or, with none given, reverse them."""
         as_one = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
         if self.ndim == 2 and not as_one and axes in ((0, 1), (-2, -1), (0, -1), (-2, 1)):
             raise ValueError(

@@ -19,7 +19,9 @@ T = TypeVar("T", bound=BaseTensor)
 
 
 def op(forward: Function) -> Op:
-    """Make an op from a NumPy function. Operands are positional, and options keyword-only.
+    """Make an op from `forward`, a NumPy function that returns one array.
+
+    Its operands are positional, and its options keyword-only.
 
     >>> @tg.op
     ... def cube(x):
