@@ -1,0 +1,176 @@
+import functools
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu import nn
+from tinygrad_edu.core import topological_order
+from tinygrad_edu.inspection import Fold, find_folds
+
+from ..viz import models
+from ..viz.models import sigmoid
+
+
+def folds_of(result):
+    return find_folds(topological_order(result.node))
+
+
+def outline(part):
+    """Ops by their names, and folds as `label(parts)`. Turns are set apart by bars."""
+    if not isinstance(part, Fold):
+        return part.op.name
+    if (part.scope and not part.scope.module) or part.label in ("sigmoid", "Linear", "ReLU"):
+        return part.label.upper()
+    inside = (" | " if part.kind == "loop" else " ").join(map(outline, part.parts))
+    return inside if part.kind in ("graph", "turn") else f"{part.label}({inside})"
+
+
+def one_op_a_turn(x):
+    """for _(tanh | tanh | tanh)"""
+    for _ in range(3):
+        x = np.tanh(x)
+    return x
+
+
+def two_calls_in_a_row(x):
+    """SIGMOID SIGMOID"""
+    return sigmoid(sigmoid(x))
+
+
+def one_call_a_turn(x):
+    """for _(SIGMOID | SIGMOID)"""
+    for _ in range(2):
+        x = sigmoid(x)
+    return x
+
+
+def a_loop_in_a_loop(x):
+    """for i(for j(exp | exp) negative | for j(exp | exp) negative)"""
+    for i in range(2):  # noqa: B007
+        for j in range(2):  # noqa: B007
+            x = np.exp(x)
+        x = -x
+    return x
+
+
+def while_with_continue(x):
+    """while(tanh | tanh negative | tanh)"""
+    n = 0
+    while n < 3:
+        n, x = n + 1, np.tanh(x)
+        if n % 2:
+            continue
+        x = -x
+    return x
+
+
+def blocks_that_jump_back(x):
+    """for _(tanh exp negative | tanh exp negative) sin"""
+    for _ in range(2):
+        with np.errstate(all="ignore"):
+            x = np.tanh(x)
+        try:
+            x = np.exp(x)
+        except ValueError:
+            x = 0
+        x = -x
+    return np.sin(x)
+
+
+def a_comprehension_and_its_sum(x):
+    """for n(multiply | multiply | multiply) sum(add | add | add)"""
+    terms = [n * x for n in range(3)]
+    return sum(terms)
+
+
+def a_generator(x):
+    """for n(multiply add | multiply add)"""
+    return sum(n * x for n in range(2))
+
+
+def several_ops_from_one_call(x):
+    """for _(getitem getitem multiply | getitem getitem multiply)"""
+    for _ in range(2):
+        a, b = x
+        x = a * b
+    return x
+
+
+def a_loop_that_ran_once(x):
+    """exp negative"""
+    for _ in range(3):
+        y = -np.exp(x)
+    return y
+
+
+def calls_from_a_builtin(x):
+    """lambda(exp negative) lambda(exp negative)"""
+    return functools.reduce(lambda y, _: -np.exp(y), range(2), x)
+
+
+def a_list_of_layers(x):
+    """for layer(LINEAR | RELU | SIGMOID | LINEAR)"""
+    for layer in [nn.Linear(2, 2), nn.ReLU(), sigmoid, nn.Linear(2, 2)]:
+        x = layer(x)
+    return x
+
+
+class Block(nn.Module):
+    def forward(self, x):
+        return x + sigmoid(x)
+
+
+def modules_of_ours_and_theirs(x):
+    """for _(Sequential(Block(SIGMOID add) RELU) | Sequential(Block(SIGMOID add) RELU))"""
+    model = nn.Sequential(Block(), nn.ReLU())
+    for _ in range(2):
+        x = model(x)
+    return x
+
+
+def recursion(x, levels=3):
+    """recursion(recursion(recursion(exp) sin) sin) sin"""
+    return np.sin(recursion(x, levels - 1)) if levels else np.exp(x)
+
+
+PROGRAMS = [one_op_a_turn, two_calls_in_a_row, one_call_a_turn, a_loop_in_a_loop]
+PROGRAMS += [while_with_continue, blocks_that_jump_back, a_comprehension_and_its_sum, a_generator]
+PROGRAMS += [several_ops_from_one_call, a_loop_that_ran_once, calls_from_a_builtin]
+PROGRAMS += [a_list_of_layers, modules_of_ours_and_theirs, recursion]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_folds_follow_the_program(program):
+    x = tg.Tensor(np.ones((2, 2)), requires_grad=True)
+    assert outline(folds_of(eval("program(x)"))) == program.__doc__  # as from a script
+    if program is not calls_from_a_builtin:  # which looks like turns of pytest's loop
+        assert outline(folds_of(program(x))) == program.__doc__  # and deep in a stack
+
+
+def loop_of(loss):
+    return next(fold for fold in folds_of(loss).walk() if fold.kind == "loop")
+
+
+def test_a_loop_over_layers_is_told_from_a_loop_over_time():
+    layers, time = loop_of(models.numpy_network()), loop_of(models.lstm_by_hand(7))
+    assert [turn.label for turn in layers.turns] == ["layer 1", "layer 2", "layer 3"]
+    assert (layers.over_layers, time.over_layers, len(time.turns)) == (True, False, 7)
+    assert (len(layers.parameters), len(time.parameters)) == (6, 8)
+
+
+def test_an_lstm_carries_two_values_through_turns_that_are_alike():
+    loop = loop_of(models.lstm_by_hand(7))
+    c, h = loop.carried
+    assert (len(c), len(h), loop.alike, loop.results) == (7, 7, True, [h[-1]])
+    assert loop.turns[3].results == [c[3], h[3]]
+
+
+def test_turns_that_take_different_branches_are_not_alike():
+    assert not loop_of(one_op_a_turn_or_another(tg.Tensor(1.0, requires_grad=True))).alike
+
+
+def one_op_a_turn_or_another(x):
+    for t in range(5):
+        x = -(np.sin(x) if t % 2 else np.cos(x))
+    return x

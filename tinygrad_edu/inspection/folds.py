@@ -1,0 +1,267 @@
+"""The parts of a graph that people think in: modules, functions, loops, and the turns of a loop.
+
+`find_folds(order)` returns them as a tree of `Fold`s, whose root is the whole graph. The ops of a
+fold were made one after another, so folds nest and never overlap. A leaf is in no fold.
+
+>>> def sigmoid(z):
+...     return 1 / (1 + np.exp(-z))
+>>> U, h = tg.Tensor(np.eye(2), requires_grad=True), np.ones(2)
+>>> for t in range(20):
+...     h = sigmoid(U @ h)
+>>> whole = find_folds(tg.core.topological_order(h.sum().node))
+>>> loop, total = whole.parts
+>>> loop, len(loop.turns), loop.alike, loop.over_layers, loop.parameters == [U.node]
+(<loop for t>, 20, True, False, True)
+>>> [loop.turns[0], *loop.turns[0].parts[1:]]
+[<turn turn 1>, <function sigmoid>]
+>>> [states] = loop.carried
+>>> len(states), states[-1] is h.node
+(20, True)
+
+`boxes.py` makes a smaller graph of this tree, in which each closed fold is one box.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import CodeType
+from typing import Literal
+
+from ..core import Array, Node, Scope
+from .layers import is_parameter, original
+from .nesting import Level, common_length, find_nesting
+from .sizes import largest
+
+
+@dataclass(eq=False, repr=False)
+class Fold:
+    """One call of a module or a function, one run of a loop, or one turn of that run.
+
+    A loop's parts are its turns, and it has at least two: the ops of a loop that ran once, as the
+    training loop has for one loss, stand in the fold around it. So do those of a function that
+    holds the whole graph. Only ops that are in the graph count, so a turn may lack some.
+    """
+
+    kind: Literal["graph", "module", "function", "loop", "turn"]
+    label: str  # "Linear", "sigmoid", "for t", "while", "sum" (Python's), "turn 3", "layer 3"
+    parts: list[Fold | Node] = field(default_factory=list)  # folds and ops, in order of making
+    parent: Fold | None = None
+    scope: Scope | None = None  # of a module, or of one of our functions; not of the user's
+    site: tuple[CodeType, int] | None = None  # an instruction in the user's function or loop
+    results: list[Node] = field(default_factory=list)  # its ops that are used outside, or outputs
+    places: dict[Node, Hashable] = field(default_factory=dict)  # each op's place in the program
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.label}>"
+
+    def walk(self) -> Iterator[Fold]:
+        """This fold and all inside it, each before its parts."""
+        yield self
+        for part in self.parts:
+            if isinstance(part, Fold):
+                yield from part.walk()
+
+    @cached_property
+    def ops(self) -> list[Node]:
+        """All its ops, at any depth, in order of making."""
+        return [
+            op for part in self.parts for op in (part.ops if isinstance(part, Fold) else [part])
+        ]
+
+    @cached_property
+    def inputs(self) -> list[Node]:
+        """What its ops use and did not make, leaves and numbers too, in order of first use."""
+        start = self.ops[0].time if self.ops else 0
+        operands = (each for op in self.ops for each in op.inputs)
+        return list(dict.fromkeys(x for x in operands if x.op is None or x.time < start))
+
+    @cached_property
+    def parameters(self) -> list[Node]:
+        """The leaves that need a gradient and go in, perhaps as `W.T`."""
+        return list(dict.fromkeys(map(original, filter(is_parameter, self.inputs))))
+
+    # Of a loop
+
+    @cached_property
+    def turns(self) -> list[Fold]:
+        """A loop's parts. Any other fold has none."""
+        return [part for part in self.parts if isinstance(part, Fold) and part.kind == "turn"]
+
+    @cached_property
+    def over_layers(self) -> bool:
+        """Whether the turns have weights of their own, and do not share them as time steps do."""
+        uses = Counter(each for turn in self.turns for each in turn.parameters)
+        return len(uses) > 1 and max(uses.values()) == 1
+
+    @cached_property
+    def alike(self) -> bool:
+        """Whether the turns ran the same ops at the same places, whatever the shapes and options.
+
+        The first and the last may lack some: those on a constant `h0`, and those never used.
+        """
+        roles = [set(turn.roles) for turn in self.turns]
+        full = max(roles, key=len, default=set())
+        return all(each <= full for each in roles) and all(each == full for each in roles[1:-1])
+
+    @cached_property
+    def roles(self) -> dict[Hashable, Node]:
+        """A turn's ops, by a key that is the same for the op that plays that part in every turn."""
+        roles: dict[Hashable, Node] = {}
+        counts: Counter[Hashable] = Counter()
+        for node in self.ops:
+            counts[place := self.places[node]] += 1
+            roles[place, counts[place]] = node
+        return roles
+
+    @cached_property
+    def carried(self) -> list[list[Node]]:
+        """For each value that a turn hands to the next, such as `h`, its node in every turn."""
+        handed: set[Hashable] = set()
+        for turn, after in itertools.pairwise(self.turns):
+            taken = set(after.inputs)
+            handed.update(role for role, node in turn.roles.items() if node in taken)
+        chains = defaultdict(list)
+        for turn in self.turns:
+            for role, node in turn.roles.items():
+                if role in handed:
+                    chains[role].append(node)
+        return list(chains.values())
+
+
+def gradient_sizes(nodes: Iterable[Node], gradients: Mapping[Node, Array]) -> list[float]:
+    """The size of the gradient at each node that has one: say, along one of `loop.carried`.
+
+    >>> x = tg.Tensor(1.0).node
+    >>> gradient_sizes([x], {x: np.array([1, -3])})
+    [3.0]
+    """
+    return [largest(gradients[node]) for node in nodes if node in gradients]
+
+
+def find_folds(order: Sequence[Node], outputs: Iterable[Node] = ()) -> Fold:
+    """The tree of folds of a graph in topological order. See the top of this file for an example.
+
+    `outputs` count as results, as does any node that nothing uses.
+    """
+    ops = [node for node in order if node.op is not None]
+    nestings = list(find_nesting(ops))
+    lone = _lone_loops(nestings)
+    places: dict[Node, Hashable] = {
+        node: (node.op, *(x.key for x in levels if x.kind in ("call", "site")))
+        for node, levels in zip(ops, nestings, strict=True)
+    }
+    whole = Fold("graph", "", places=places)
+    folds = [whole]
+    before: list[Level] = []
+    for node, levels in zip(ops, nestings, strict=True):
+        kept, is_new_turn = _still_inside(before, levels, lone, node, folds)
+        del folds[kept + 1 :]  # `folds[n]` takes the ops that are inside the first `n` levels
+        if is_new_turn:
+            folds[-1] = _add(folds[-1].parent, Fold("turn", "turn"))
+        for level in levels[kept:]:
+            folds.append(_enter(folds[-1], level))
+        folds[-1].parts.append(node)
+        before = levels
+    _tidy(whole, len(ops))
+
+    last_use = {each: node.time for node in ops for each in node.inputs}
+    for node in outputs:
+        last_use.pop(node, None)
+    whole.results = [node for node in order if node not in last_use]
+    for fold in itertools.islice(whole.walk(), 1, None):
+        end = fold.ops[-1].time
+        fold.results = [node for node in fold.ops if last_use.get(node, end + 1) > end]
+        for number, turn in enumerate(fold.turns, 1):
+            turn.label = f"{'layer' if fold.over_layers else 'turn'} {number}"
+    return whole
+
+
+def _add(parent: Fold | None, fold: Fold) -> Fold:
+    assert parent is not None
+    fold.parent, fold.places = parent, parent.places
+    parent.parts.append(fold)
+    return fold
+
+
+def _enter(around: Fold, level: Level) -> Fold:
+    """The fold that takes the ops inside a level."""
+    if isinstance(scope := level.key, Scope):
+        return _add(
+            around, Fold("module" if scope.module else "function", scope.label, scope=scope)
+        )
+    if level.kind == "loop":
+        return _add(_add(around, Fold("loop", level.label, site=level.site)), Fold("turn", "turn"))
+    return _add(around, Fold("function", level.label, site=level.site)) if level.label else around
+
+
+def _lone_loops(nestings: list[list[Level]]) -> set[tuple[int, object]]:
+    """The loops whose ops all come from one place, as in `for t in ts: h = np.tanh(h)`."""
+    places = defaultdict(set)
+    for levels in nestings:
+        for at, level in enumerate(levels):
+            if level.kind == "loop":
+                places[_loop_key(level)].add(tuple(x.key for x in levels[at:] if x.kind == "site"))
+    return {key for key, found in places.items() if len(found) == 1}
+
+
+def _loop_key(level: Level) -> tuple[int, object]:
+    return id(level.site and level.site[0]), level.site if level.key == "sum" else level.key
+
+
+def _still_inside(
+    before: list[Level],
+    levels: list[Level],
+    lone: set[tuple[int, object]],
+    node: Node,
+    folds: list[Fold],
+) -> tuple[int, bool]:
+    """How many levels an op shares with the op before it, and whether it starts a turn of the last.
+
+    Nothing records that a loop went round. We see it when the program is at an earlier place than
+    it was, or makes a second call from the same place.
+    """
+    same = common_length(before, levels)
+    parted = [each[same] for each in (before, levels) if same < len(each)]
+    is_surely_again = len(parted) == 2 or any(x.kind == "call" for x in parted)
+    if len(parted) == 2 and all(x.kind in ("site", "loop") for x in parted):
+        old, new = (x.site[1] if x.site else 0 for x in parted)
+        if new >= old:
+            return same, False
+    for at in reversed(range(same)):
+        if levels[at].kind == "scope":  # each call of a module has its own, so this is one call
+            break
+        if levels[at].kind == "loop":
+            # One call, such as `tg.split(x, 2)`, can also make several ops at one place.
+            first = next(_first_ops(folds[at + 1]))
+            is_apart = _loop_key(levels[at]) in lone or first in node.inputs
+            if is_surely_again or (is_apart and folds[0].places[first] == folds[0].places[node]):
+                return at + 1, True
+            break
+    if len(parted) == 2 and parted[0].kind in ("site", "loop"):  # called again, as by `map`
+        return max(at for at in range(same) if levels[at].kind == "call"), False
+    return same, False
+
+
+def _first_ops(fold: Fold) -> Iterator[Node]:
+    for part in fold.parts:
+        yield from _first_ops(part) if isinstance(part, Fold) else [part]
+
+
+def _tidy(fold: Fold, count: int) -> None:
+    """Put its parts in place of a loop that ran once, and of a function with all `count` ops."""
+    waiting, fold.parts = fold.parts[::-1], []
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, Fold):
+            is_all = part.kind == "function" and not part.scope and len(part.ops) == count
+            ran_once = part.kind == "loop" and len(part.parts) == 1
+            if is_all or ran_once:
+                waiting += (part.turns[0] if ran_once else part).parts[::-1]
+                continue
+            part.parent = fold
+            _tidy(part, count)
+        fold.parts.append(part)

@@ -1,0 +1,175 @@
+"""What each op ran inside: the user's calls, the loops in them, and the calls of modules.
+
+A node knows its stack of calls (`source`) and the modules around it (`scope`). The loops are read
+from the bytecode, in which every loop ends with a jump back to its start.
+"""
+
+import dis
+import functools
+import inspect
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+
+from ..core import Node, Scope
+from ..ops import add
+
+Stack = tuple[tuple[CodeType, int], ...]
+"""Calls, outermost first, each as a code object and the offset of an instruction in it."""
+
+DEEPEST = 16  # a `source` of this length has lost its outer calls
+_ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
+
+
+@dataclass(frozen=True, slots=True)
+class Level:
+    """A "scope", a "call" of the user's, a "loop" in that call, or the "site" it has got to."""
+
+    kind: str
+    key: object
+    label: str = field(default="", compare=False)  # none for a call that nobody thinks of as one
+    site: tuple[CodeType, int] | None = field(default=None, compare=False)
+
+
+def find_nesting(ops: Sequence[Node]) -> Iterator[list[Level]]:
+    """For each op, all that it ran inside, outermost first."""
+    stacks = _whole_stacks(ops)
+    shared: dict[Scope, Stack] = {}  # the calls that all ops of a scope have in common
+    for node, stack in zip(ops, stacks, strict=True):
+        for scope in _scopes(node):
+            before = shared.get(scope, stack)
+            shared[scope] = before[: common_length(before, stack)]
+    codes = {id(code): code for stack in stacks for code, _ in stack}
+    loops = {key: _loops(code) for key, code in codes.items()}
+
+    @functools.cache
+    def inside(key: int, offset: int) -> list[Level]:
+        site = codes[key], offset
+        around = (each for each in loops[key] if each[0] <= offset <= each[1])
+        found = [Level("loop", start, label, site) for start, _, label in around]
+        return [*found, Level("site", offset, site=site)]
+
+    for node, stack in zip(ops, stacks, strict=True):
+        levels, scopes, start = [], _scopes(node), 0
+        forwards, depths = set(), []
+        for scope in scopes:
+            own = (at for at in range(start, len(stack)) if _is_forward(stack[at][0], scope))
+            if (depth := next(own, None)) is not None:
+                forwards.add(depth)
+                start = depth + 1
+            depths.append(len(shared[scope]) if depth is None else depth)
+        for depth in range(len(stack) + 1):
+            while depths and min(depths) <= depth:
+                levels.append(Level("scope", scopes.pop(0)))
+                depths.pop(0)
+            for code, offset in stack[depth : depth + 1]:
+                label = "" if depth in forwards else _label(code)
+                levels += [
+                    Level("call", id(code), label, (code, offset)),
+                    *inside(id(code), offset),
+                ]
+        if node.op is add and stack and levels[-1].kind == "site" and "CALL" in _opname(*stack[-1]):
+            levels += [Level("loop", "sum", "sum", stack[-1]), levels[-1]]  # Python's own loop
+        yield levels
+
+
+def common_length(a: Sequence[object], b: Sequence[object]) -> int:
+    """How many items two sequences start with in common.
+
+    >>> common_length("fold", "form")
+    2
+    """
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((at for at, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
+def _whole_stacks(ops: Sequence[Node]) -> list[Stack]:
+    """Each op's calls. Those that a deep stack has lost are taken from the op after it."""
+    stacks: list[Stack] = []
+    later: Stack = ()
+    for node in reversed(ops):
+        stack = tuple((code, _start(code, at)) for code, at in node.source[::-1]) or later
+        if len(node.source) >= DEEPEST and later:
+            stack = _lined_up(stack, later)
+        stacks.append(later := stack)
+    stacks.reverse()
+    # The additions of `sum(f(x) for x in xs)` take turns with the generator, so count them in it.
+    for at, (before, stack) in enumerate(itertools.pairwise(stacks), 1):
+        if ops[at].op is add and before[: len(stack)] == stack != before:
+            code = before[len(stack)][0]
+            if code.co_flags & inspect.CO_GENERATOR and (loops := _loops(code)):
+                stacks[at] = (*stack, (code, loops[-1][1]))
+    return stacks
+
+
+def _lined_up(stack: Stack, other: Stack) -> Stack:
+    """Make a stack start with the same call as another, where the two overlap most."""
+    starts = [(0, at) for at, site in enumerate(other) if site == stack[0]]
+    starts += [(at, 0) for at, site in enumerate(stack) if site == other[0]]
+    cut, added = max(
+        [(0, 0), *starts], key=lambda at: common_length(stack[at[0] :], other[at[1] :])
+    )
+    return other[:added] + stack[cut:]
+
+
+def _scopes(node: Node) -> list[Scope]:
+    scopes, scope = [], node.scope
+    while scope is not None:
+        scopes.append(scope)
+        scope = scope.parent
+    return scopes[::-1]
+
+
+def _is_forward(code: CodeType, scope: Scope) -> bool:
+    """Whether this is the `forward` that the user wrote for the module of a scope."""
+    if scope.module is None or code.co_name != "forward":
+        return False
+    classes = [scope.label, *(each.__name__ for each in type(scope.module()).__mro__)]
+    return code.co_qualname.rpartition(".")[0].rpartition(".")[2] in classes
+
+
+def _start(code: CodeType, offset: int) -> int:
+    """One offset for a call, which may come from its caches or, in 3.11, from its PRECALL."""
+    step = 2 if _opname(code, offset) == "PRECALL" else -2
+    while _opname(code, offset) in ("CACHE", "PRECALL"):
+        offset += step
+    return offset
+
+
+def _opname(code: CodeType, offset: int) -> str:
+    return dis.opname[code.co_code[offset]]
+
+
+def _label(code: CodeType) -> str:
+    """What to call a function. A script, a cell and a comprehension are not thought of as one."""
+    if code.co_name.startswith("<"):
+        return "lambda" if code.co_name == "<lambda>" else ""
+    name = code.co_qualname.rpartition("<locals>.")[2]
+    return name.removesuffix(".forward").removesuffix(".__call__")
+
+
+@functools.lru_cache(maxsize=256)
+def _loops(code: CodeType) -> list[tuple[int, int, str]]:
+    """The first and last offset of each loop, and its first words. Outer ones come first."""
+    instructions = list(dis.get_instructions(code))
+    ends, targets, is_reached = {}, set(), True
+    for each in instructions:
+        # The end of an `except` or a `with` may jump back too, but only an error leads there.
+        is_reached = is_reached or each.offset in targets
+        if is_reached and each.opcode in dis.hasjrel:
+            targets.add(each.argval)
+            if each.argval <= each.offset:
+                ends[each.argval] = each.offset
+        is_reached = is_reached and not each.opname.startswith(_ENDS)
+    loops: list[tuple[int, int, str]] = []
+    for start, end in sorted(ends.items()):
+        if loops and start <= loops[-1][1] < end:  # a `continue` goes to an earlier start
+            start, _, _ = loops.pop()
+        head = [x for x in instructions if x.offset >= start and x.opname != "EXTENDED_ARG"]
+        label = "while"
+        if head[0].opname == "FOR_ITER":
+            name = next(each.argval for each in head if each.opname.startswith("STORE_"))
+            label = f"for {name[0] if isinstance(name, tuple) else name}"
+        loops.append((start, end, label))
+    return loops
