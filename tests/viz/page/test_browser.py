@@ -1,7 +1,5 @@
 """The page in real Chromium, read as a learner reads it: from what is on the screen."""
 
-import shutil
-
 import numpy as np
 import pytest
 
@@ -11,66 +9,9 @@ from tinygrad_edu.viz.page import notebook_html, page_html
 from tinygrad_edu.viz.spelling import gradient_name
 
 from . import networks
+from .screen import SCREEN, assert_shows, go_to_gradient, walk
 
 playwright = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
-
-SCREEN = """() => ({
-  counter: counter.textContent,
-  heading: panel.querySelector("h2").textContent,
-  name: panel.querySelector("h2 b").textContent,
-  lit: [...document.querySelectorAll(".node.lit b")].map((name) => name.textContent),
-  result: [...panel.querySelectorAll(".result tr")].map(
-    (row) => [...row.cells].map((cell) => cell.textContent)),
-})"""
-WALK = f"""(button) => {{
-  const read = {SCREEN}, screens = [read()];
-  for (; button.ariaDisabled !== "true"; screens.push(read())) button.click();
-  return screens;
-}}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a page. The test fails if it logs anything, or asks for anything but itself."""
-    page, file = browser.new_page(reduced_motion="reduce"), tmp_path / "page.html"
-    messages, requests = [], []
-    page.on("console", lambda message: messages.append(message.text))
-    page.on("pageerror", lambda error: messages.append(str(error)))
-    page.on("request", lambda request: requests.append(request.url))
-
-    def visit(loss, write=page_html):
-        file.write_text(write(loss.node), encoding="utf-8")
-        page.goto(file.as_uri())
-        return page
-
-    yield visit
-    page.close()
-    assert messages == []
-    assert requests == [file.as_uri()]
-
-
-def walk(page, button="#next"):
-    return page.locator(button).evaluate(WALK)
-
-
-def go_to_gradient(page, name):
-    page.keyboard.press("b")
-    page.locator(".node").filter(has=page.get_by_text(name, exact=True)).dispatch_event("click")
-
-
-def assert_shows(cells, tensor):
-    """The cells are the first corner of the tensor, to the three figures or more that are shown."""
-    array = tensor.numpy().squeeze() if tensor.ndim > 2 else tensor.numpy()
-    corner = np.atleast_2d(array[(0,) * (array.ndim - 2)])[:8, :6]
-    np.testing.assert_allclose(np.array(cells, float), corner, rtol=5e-3, strict=False)
 
 
 @pytest.mark.parametrize(
