@@ -6,7 +6,6 @@ asking Python for each array's address would take longer than a small network's 
 
 import ctypes
 import functools
-import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent import futures
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..extras import MissingExtraError
+from ..kernels.cores import core_count
 from .code import Code, Pointer
 from .gathers import write_indexing
 from .kernels import Access, Check, Contraction, Indexing, Loop, Repeat
@@ -51,10 +51,8 @@ def require_known_layout() -> None:
 
 
 def thread_count() -> int:
-    """The cores that we may use. `OMP_NUM_THREADS` limits them, as it does for NumPy."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(limit) if limit.isdigit() else cores, MOST_CHUNKS // 2))
+    """How many threads a stage may use: few enough that each has two chunks."""
+    return min(core_count(), MOST_CHUNKS // 2)
 
 
 class Turns(NamedTuple):

@@ -12,6 +12,7 @@ from ..ops.einsum import einsum_op
 from ..ops.products import linear
 from ..ops.subscripts import terms_of
 from .convolving import SMALL_PRODUCT, strips
+from .cores import core_count
 from .layout import keep_freed_memory
 from .registry import kernel_for
 from .sums import LARGE
@@ -19,6 +20,8 @@ from .sums import LARGE
 SMALL = 4096  # below this many products, arranging matrices costs more than it saves
 THIN = 8192  # the most elements in the small matrix of a thin product
 THREADS_PAY = 2**24  # above this many multiplications, BLAS gains more by using several cores
+ONE_CORE = core_count() == 1
+FEW = 16  # with no more rows than this, a product spends its time on reading the other matrix
 
 
 @kernel_for(matmul)
@@ -29,36 +32,63 @@ def product(a: Array, b: Array) -> Array:
             keep_freed_memory()
         # `dot` starts faster, and uses BLAS for a column times a row. It takes 1 by 1 for a number.
         if inner == other and rows * inner > 1 and inner * columns > 1:
-            if inner == 1 or rows * inner * columns < 2**17:
+            work = rows * inner * columns
+            if inner == 1 or work < 2**17:
                 return a.dot(b)
-            if SMALL_PRODUCT < rows * inner * columns <= THREADS_PAY and _for_blas(a, b):
-                return _in_strips(a, b)
-            if rows <= 16 and inner >= LARGE and b.flags.f_contiguous:
-                return (b.T @ a.T).T.copy()  # BLAS reads a large matrix faster on the left
+            if a.dtype == b.dtype and a.dtype.char in "fd":
+                return _by_blas(a, b, work)
     return np.matmul(a, b)
 
 
-def _for_blas(a: Array, b: Array) -> bool:
-    return a.dtype == b.dtype and a.dtype.char in "fd"
+def _by_blas(a: Array, b: Array, work: int) -> Array:
+    """The fastest way to ask BLAS for a product of `work` multiplications."""
+    (rows, inner), columns = a.shape, b.shape[1]
+    if work <= SMALL_PRODUCT:  # BLAS reads the matrices where they lie, best if `b` is in rows
+        return a @ (np.ascontiguousarray(b) if rows >= 32 and columns >= 32 else b)
+    if work <= THREADS_PAY or ONE_CORE:
+        if rows <= FEW < inner and b.size > 2**18:
+            return _in_tiles(a, b)
+        if (out := _in_strips(a, b)) is not None:
+            return out
+    if rows <= 64 and rows < columns and b.flags.f_contiguous and b.dtype == np.float32:
+        return (b.T @ a.T).T.copy()  # BLAS reads a large matrix faster on the left
+    return a @ b
 
 
-def _in_strips(a: Array, b: Array) -> Array:
+def _in_strips(a: Array, b: Array) -> Array | None:
     """A thin product, cut along its longest side into ones that BLAS does without copying."""
     (rows, inner), columns = a.shape, b.shape[1]
     if rows * columns <= THIN // 2:
         return sum(
             (left @ right.mT).reshape(-1, rows, columns).sum(0) for left, right in strips(a, b.T)
         )
+    if rows * inner > THIN and inner * columns > THIN // 2:
+        return None
     out = np.empty((rows, columns), a.dtype)
     if rows * inner <= THIN:
         for part, results in strips(b, out):
             np.matmul(a, part, results)
-    elif inner * columns <= THIN // 2:
+    else:
         b = np.ascontiguousarray(b)
         for part, results in strips(a.T, out.T):
             np.matmul(part.mT, b, results.mT)
-    else:
-        np.matmul(a, b, out)
+    return out
+
+
+def _in_tiles(a: Array, b: Array) -> Array:
+    """A few rows times a large matrix, read once: in tiles of a few long runs of memory."""
+    (rows, inner), columns = a.shape, b.shape[1]
+    by_rows = b.strides[0] > b.strides[1]
+    run = min(SMALL_PRODUCT // (rows * 48), columns if by_rows else inner)
+    runs = SMALL_PRODUCT // (rows * run)
+    tall, wide = (runs, run) if by_rows else (run, runs)
+    out = np.empty((rows, columns), a.dtype)
+    for left in range(0, columns, wide):
+        strip = b[:, left : left + wide]
+        total = a[:, :tall] @ strip[:tall]
+        for top in range(tall, inner, tall):
+            total += a[:, top : top + tall] @ strip[top : top + tall]
+        out[:, left : left + wide] = total
     return out
 
 
