@@ -6,6 +6,7 @@ asking Python for each array's address would take longer than a small network's 
 
 import ctypes
 import functools
+import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent import futures
