@@ -20,7 +20,7 @@ _DTYPES = {"BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", 
 
 
 def save(state_dict: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
-    """Write a dict of names to tensors. If that fails, a file already at `path` stays whole.
+    """Write a `state_dict` of names to tensors. If that fails, an old file at `path` stays whole.
 
     >>> path = getfixture("tmp_path") / "model.safetensors"
     >>> tg.save({"w": tg.Tensor([1.0, 2.0])}, path)
@@ -41,7 +41,7 @@ def save(state_dict: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> dict[str, Tensor]:
-    """Read a safetensors file, ours or PyTorch's, as a dict of names to tensors."""
+    """Read the safetensors file at `path`, ours or PyTorch's, as a dict of names to tensors."""
     import safetensors
 
     path = expand_home(path)

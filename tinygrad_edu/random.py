@@ -11,7 +11,7 @@ drawing_from: "ContextVar[np.random.Generator | None]" = ContextVar("drawing_fro
 
 
 def seed(n: int) -> None:
-    """Make all our randomness repeat from here. NumPy's own `np.random` is left alone.
+    """Make all our randomness repeat from here, by the seed `n`. `np.random` is left alone.
 
     >>> tg.seed(0)
     >>> first = tg.nn.Linear(2, 2).weight

@@ -46,6 +46,8 @@ def gradcheck(f: Callable[..., Any], *inputs: Any, order: int = 1, raises: bool 
     With `order=2`, the gradients of the gradients are checked as well. It is the recorded ops'
     backward that is checked: for one that you wrote in NumPy, use `check_layer` or `check_numpy`.
 
+    A failed check raises a `GradientError` or, with `raises=False`, returns its report.
+
     >>> tg.gradcheck(lambda x: tg.tanh(x).sum(), np.array([0.5, -1.0])).passed
     True
     >>> tg.gradcheck(tg.nn.Linear(3, 2), np.ones((4, 3))).passed

@@ -34,7 +34,13 @@ class Fix:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The verdicts of a check. It prints as a table, and shows itself in a notebook."""
+    """The verdicts of a check. It prints as a table, and shows itself in a notebook.
+
+    - `summary`: the finding, in words.
+    - `verdicts`: a row for each thing checked, with its `name`, `status` and `detail`.
+    - `culprit`: the name of the first wrong gradient, op or function, or `None`.
+    - `fixes`: the edits that were found to mend the code.
+    """
 
     summary: str
     verdicts: tuple[Verdict, ...]
@@ -88,7 +94,7 @@ class Report:
 
 
 class GradientError(AssertionError):
-    """A check has failed. The message is the table, and `.report.culprit` names the cause."""
+    """A check has failed. The message is its `report`, and `.report.culprit` names the cause."""
 
     def __init__(self, report: Report) -> None:
         super().__init__(report)

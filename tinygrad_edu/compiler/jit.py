@@ -67,7 +67,7 @@ class Jit(Wrapper, Generic[P, T]):
 
 
 def jit(function: Callable[P, T]) -> Jit[P, T]:
-    """Make a function, such as a training step, faster. It needs the `fast` extra.
+    """Make a `function`, such as a training step, faster. It needs the `fast` extra.
 
     It does just what it did, but from the second call on its arithmetic runs as native code. Its
     Python is skipped where it would provably do the same again. A result keeps no graph.

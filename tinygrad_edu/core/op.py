@@ -105,7 +105,7 @@ class Op:
         return result
 
     def gradient(self, operand: str) -> Callable[[Function], Function]:
-        """Register `rule(grad, out, *operands, **options)` for the operand with this name.
+        """Register `rule(grad, out, *operands, **options)` for the operand named `operand`.
 
         Given `grad`, the gradient of the loss at the result `out`, the rule returns the gradient
         at the operand. The one rule for `*operands` is also told which, by the keyword `position`.

@@ -9,7 +9,9 @@ from ..random import generator
 
 
 def batches(*arrays: Array, size: int, shuffle: bool = True) -> Iterator[tuple[Array, ...]]:
-    """One epoch: tuples of `size` matching rows from each array. The last batch may be shorter.
+    """One epoch: tuples of `size` matching rows from each of the `arrays`, all of shape (n, ...).
+
+    The last batch may be shorter. With `shuffle`, the rows come in a new random order each time.
 
     >>> for x, y in batches([1, 2, 3], [4, 5, 6], size=2, shuffle=False):
     ...     print(x, y)

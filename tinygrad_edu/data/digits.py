@@ -36,7 +36,7 @@ class Digits:
 
 @dataclass(frozen=True, eq=False)
 class LabelledDigits(Digits):
-    """Digits that are sure to have labels."""
+    """`Digits` that are sure to have `labels`, with the same `images`, `classes` and `files`."""
 
     labels: NDArray[np.int64]
 

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 def flower(seed: int = 1) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """400 points on the petals of a flower, in two classes that no straight line separates.
 
+    Returns the points (400, 2) and their classes (400,). `seed` fixes the noise in their places.
+
     >>> X, y = flower()
     >>> X.shape, y.shape
     ((400, 2), (400,))

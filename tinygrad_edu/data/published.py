@@ -67,7 +67,7 @@ def mnist(folder: str | os.PathLike[str] | None = None) -> tuple[LabelledDigits,
 def fashion_mnist(
     folder: str | os.PathLike[str] | None = None,
 ) -> tuple[LabelledDigits, LabelledDigits]:
-    """Like `mnist`, with pictures of clothes. `.classes` has the names of the ten kinds.
+    """Like `mnist(folder)`, with pictures of clothes. `.classes` has the names of the ten kinds.
 
     >>> train, test = fashion_mnist("no-such-folder")
     Traceback (most recent call last):

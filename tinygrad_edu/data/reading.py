@@ -22,7 +22,7 @@ PARTS = ("test", "val", "valid", "validation", "train")  # from the least seen i
 
 
 def read(path: str | os.PathLike[str]) -> Digits:
-    r"""The digits in an IDX, CSV, .npz or image file, or in a folder of them.
+    r"""The digits at `path`: an IDX, CSV, .npz or image file, or a folder of them.
 
     Where the path holds both a training and a test set, this is the training set. A bad file
     raises a ValueError or an OSError that names it, the row and the cause.
@@ -37,7 +37,7 @@ def read(path: str | os.PathLike[str]) -> Digits:
 
 
 def read_split(path: str | os.PathLike[str]) -> tuple[Digits, Digits | None]:
-    """`(train, test)` from anything that `read` takes. `test` is None where there is one set.
+    """`(train, test)` from any `path` that `read` takes. `test` is None where there is one set.
 
     Both sets are in a folder of MNIST's four files, in Keras's mnist.npz, and in a folder with
     the subfolders `train` and `test`.

@@ -7,7 +7,7 @@ from .module import Module
 
 
 class ReLU(Module):
-    """`tg.relu` as a layer.
+    """`tg.relu(x)` as a layer. `inplace` must be False.
 
     >>> tg.nn.ReLU()(tg.Tensor([-1.0, 2.0]))
     Tensor([0., 2.])
@@ -20,25 +20,25 @@ class ReLU(Module):
 
 
 class Sigmoid(Module):
-    """`tg.sigmoid` as a layer."""
+    """`tg.sigmoid(x)` as a layer."""
 
     forward = staticmethod(ops.sigmoid)
 
 
 class Tanh(Module):
-    """`tg.tanh` as a layer."""
+    """`tg.tanh(x)` as a layer."""
 
     forward = staticmethod(ops.tanh)
 
 
 class Softplus(Module):
-    """`tg.softplus` as a layer."""
+    """`tg.softplus(x)` as a layer."""
 
     forward = staticmethod(ops.softplus)
 
 
 class SiLU(Module):
-    """`tg.silu` as a layer."""
+    """`tg.silu(x)` as a layer. `inplace` must be False."""
 
     def __init__(self, inplace: bool = False) -> None:
         refuse_inplace(inplace)
@@ -47,7 +47,7 @@ class SiLU(Module):
 
 
 class GELU(Module):
-    """`tg.gelu` as a layer: PyTorch's `GELU(approximate="tanh")`."""
+    """`tg.gelu(x)` as a layer. `approximate` must be "tanh": PyTorch's exact form needs `erf`."""
 
     def __init__(self, approximate: str = "tanh") -> None:
         if approximate != "tanh":
@@ -57,7 +57,7 @@ class GELU(Module):
 
 
 class LeakyReLU(Module):
-    """`tg.leaky_relu` as a layer."""
+    """`tg.leaky_relu(x, negative_slope)` as a layer. `inplace` must be False."""
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         refuse_inplace(inplace)
@@ -68,7 +68,7 @@ class LeakyReLU(Module):
 
 
 class Softmax(Module):
-    """`tg.softmax` along the axis `dim`, as a layer."""
+    """`tg.softmax(x, axis=dim)` as a layer."""
 
     def __init__(self, dim: int) -> None:
         self.dim = dim
@@ -78,7 +78,7 @@ class Softmax(Module):
 
 
 class LogSoftmax(Softmax):
-    """`tg.log_softmax` along the axis `dim`, as a layer."""
+    """`tg.log_softmax(x, axis=dim)` as a layer."""
 
     def forward(self, x: Array) -> Array:
         return ops.log_softmax(x, self.dim)

@@ -17,8 +17,11 @@ from .parameter import Parameter, require_sizes
 class MultiheadAttention(Module):
     """Project queries, keys and values, attend in `num_heads` parts, join those and project again.
 
-    A query has `embed_dim` features, a key `kdim` and a value `vdim`, by default as many. In
-    training, `dropout` is the share of attention weights to drop.
+    - `embed_dim`: the features of a query, and of the result. `num_heads` must divide it.
+    - `dropout`: the share of attention weights to drop in training.
+    - `bias`, `dtype`: as in `Linear`, for each projection.
+    - `kdim`, `vdim`: the features of a key and of a value, by default `embed_dim`.
+    - `batch_first`: sequences are (N, length, features), and not (length, N, features).
 
     >>> layer, x = tg.nn.MultiheadAttention(8, 2, batch_first=True), np.ones((3, 5, 8))
     >>> out, weights = layer(x, x, x)
@@ -72,7 +75,7 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Array, Array]:
-        """The result, in the shape of `query`, and the weights if they are needed, or else `None`.
+        """The result, in the shape of `query`, and the weights if `need_weights`, or else `None`.
 
         `query` has shape (L, N, embed_dim), `key` (S, N, kdim) and `value` (S, N, vdim). With
         `batch_first` N comes first, and a single sequence has no N. The weights have shape

@@ -9,7 +9,7 @@ from .module import Module
 
 
 class ModuleList(Module):
-    """A list of modules, named by position. A plain list in an attribute works just as well.
+    """A list of `modules`, named by position. A plain list in an attribute works just as well.
 
     >>> list(tg.nn.ModuleList([tg.nn.Linear(2, 2)]).state_dict())
     ['0.weight', '0.bias']
@@ -23,11 +23,11 @@ class ModuleList(Module):
         return ((name.removeprefix("_layers."), each) for name, each in super().members())
 
     def append(self, module: Module) -> Self:
-        """Add a module at the end."""
+        """Add `module` at the end."""
         return self.extend([module])
 
     def extend(self, modules: Iterable[Module]) -> Self:
-        """Add modules at the end."""
+        """Add each of `modules` at the end."""
         self._layers += [_layer(module) for module in modules]
         return self
 
@@ -47,7 +47,7 @@ class ModuleList(Module):
 
 
 class Sequential(ModuleList):
-    """Layers that run one after another.
+    """`layers` that run one after another: the first gets the input `x`, the next its result.
 
     >>> model = tg.nn.Sequential(tg.nn.Linear(2, 4), tg.nn.Tanh(), tg.nn.Linear(4, 1))
     >>> model(np.ones((5, 2))).shape
@@ -64,7 +64,7 @@ class Sequential(ModuleList):
 
 
 class ModuleDict(Module):
-    """A dict of modules, named by key. A plain dict in an attribute works just as well.
+    """A dict of `modules`, named by key. A plain dict in an attribute works just as well.
 
     >>> parts = tg.nn.ModuleDict({"head": tg.nn.Linear(2, 2)})
     >>> list(parts.state_dict()), parts["head"] is parts.head
@@ -75,7 +75,7 @@ class ModuleDict(Module):
         self.update(modules)
 
     def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
-        """Add or replace modules."""
+        """Add or replace `modules`, given as a dict or as pairs of a name and a module."""
         for key, module in dict(modules.items() if hasattr(modules, "items") else modules).items():
             self[key] = module
 

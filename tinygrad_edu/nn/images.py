@@ -29,7 +29,14 @@ class _Convolution(Module):
 
 
 class Conv2d(_Convolution):
-    """`tg.conv2d` with learned kernels.
+    """`tg.conv2d` with learned kernels: `x` (N, in_channels, H, W) to (N, out_channels, H', W').
+
+    - `in_channels`, `out_channels`: the channels of an image, and of its result.
+    - `kernel_size`: a kernel's height and width, as one number or a pair.
+    - `stride`, `padding`, `dilation`, `groups`: as in `tg.conv2d`, which also gives H' and W'.
+    - `bias`, `dtype`: as in `Linear`.
+
+    Its `weight` is (out_channels, in_channels / groups, height, width).
 
     >>> tg.nn.Conv2d(3, 8, kernel_size=5)(np.ones((2, 3, 28, 28))).shape
     (2, 8, 24, 24)
@@ -61,7 +68,10 @@ class Conv2d(_Convolution):
 
 
 class Conv1d(_Convolution):
-    """`Conv2d` for sequences of shape (N, in_channels, length): images that are one pixel high.
+    """`Conv2d` for sequences: `x` (N, in_channels, L) to (N, out_channels, L').
+
+    `in_channels`, `out_channels`, `groups`, `bias` and `dtype` are as there. So are `kernel_size`,
+    `stride`, `padding` and `dilation`, but each is one number.
 
     >>> tg.nn.Conv1d(3, 8, kernel_size=5)(np.ones((2, 3, 28))).shape
     (2, 8, 24)
@@ -111,10 +121,18 @@ def _single(value: object, name: str, least: int = 1) -> int:
 
 
 class ConvTranspose2d(_Convolution):
-    """Enlarge images (N, in_channels, H, W): each pixel stamps the learned kernels on the result.
+    """Enlarge images `x` (N, in_channels, H, W): each pixel stamps learned kernels on the result.
 
-    It undoes the change of shape of a `Conv2d` with the same settings. With a stride, several sizes
-    shrink to the same one, so `output_padding` says how many rows and columns to add to the least.
+    It undoes the change of shape of a `Conv2d` with the same settings.
+
+    - `in_channels`, `out_channels`, `kernel_size`, `groups`, `bias`, `dilation`, `dtype`: as there.
+    - `stride`: the step in the result from one stamp to the next.
+    - `padding`: how many rows and columns to cut from each side of the result.
+    - `output_padding`: how many to add at the end, as with a stride several sizes shrink to one.
+
+    Its `weight` is (in_channels, out_channels / groups, height, width). The result is
+    (N, out_channels, H', W'), with W' like
+    `H' = (H - 1) * stride - 2 * padding + dilation * (height - 1) + output_padding + 1`.
 
     >>> tg.nn.ConvTranspose2d(8, 3, 4, stride=2, padding=1)(np.ones((2, 8, 7, 7))).shape
     (2, 3, 14, 14)
@@ -155,7 +173,7 @@ class _Pool2d(Module):
 
 
 class MaxPool2d(_Pool2d):
-    """`tg.max_pool2d` as a layer.
+    """`tg.max_pool2d(x, kernel_size, stride, padding)` as a layer, for images (N, C, H, W).
 
     >>> tg.nn.MaxPool2d(2)(tg.Tensor([[[[1.0, 2.0], [4.0, 3.0]]]]))
     Tensor([[[[4.]]]])
@@ -166,14 +184,16 @@ class MaxPool2d(_Pool2d):
 
 
 class AvgPool2d(_Pool2d):
-    """`tg.avg_pool2d` as a layer."""
+    """`tg.avg_pool2d(x, kernel_size, stride, padding)` as a layer, for images (N, C, H, W)."""
 
     def forward(self, x: Array) -> Array:
         return ops.avg_pool2d(x, self.kernel_size, self.stride, self.padding)
 
 
 class AdaptiveAvgPool2d(Module):
-    """Average images (N, C, H, W) of any size to `output_size`. In a pair, `None` keeps a size.
+    """Average images `x` (N, C, H, W) of any size to the height and width `output_size`.
+
+    That is one number, or a pair in which `None` keeps a size.
 
     >>> tg.nn.AdaptiveAvgPool2d(1)(tg.Tensor([[[[1.0, 2.0], [4.0, 3.0]]]]))
     Tensor([[[[2.5]]]])
@@ -195,7 +215,7 @@ class AdaptiveAvgPool2d(Module):
 
 
 class Upsample(Module):
-    """`tg.interpolate` as a layer.
+    """`tg.interpolate(x, size, scale_factor, mode, align_corners)` as a layer.
 
     >>> tg.nn.Upsample(scale_factor=2)(np.ones((2, 3, 7, 7))).shape
     (2, 3, 14, 14)

@@ -53,41 +53,41 @@ def _fans(tensor: Array) -> dict[str, int]:
 
 
 def constant_(tensor: Array, val: float) -> Array:
-    """Fill a tensor of any shape with `val`."""
+    """Fill a `tensor` of any shape with `val`."""
     return _overwrite(tensor, np.full(_shape(tensor), val))
 
 
 def zeros_(tensor: Array) -> Array:
-    """Fill a tensor of any shape with 0."""
+    """Fill a `tensor` of any shape with 0."""
     return constant_(tensor, 0)
 
 
 def ones_(tensor: Array) -> Array:
-    """Fill a tensor of any shape with 1."""
+    """Fill a `tensor` of any shape with 1."""
     return constant_(tensor, 1)
 
 
 def eye_(tensor: Array) -> Array:
-    """Fill a matrix with 1 on the diagonal, and 0 elsewhere."""
+    """Fill `tensor`, a matrix, with 1 on the diagonal and 0 elsewhere."""
     if len(shape := _shape(tensor)) != 2:
         raise ValueError(f"eye_ fills a matrix, not shape {shape}.")
     return _overwrite(tensor, np.eye(shape[0], shape[1]))
 
 
 def uniform_(tensor: Array, a: float = 0.0, b: float = 1.0) -> Array:
-    """Draw each element evenly from `a` to `b`."""
+    """Draw each element of `tensor` evenly from `a` to `b`."""
     return _overwrite(tensor, generator().uniform(a, b, _shape(tensor)))
 
 
 def normal_(tensor: Array, mean: float = 0.0, std: float = 1.0) -> Array:
-    """Draw each element from the normal distribution with this mean and standard deviation."""
+    """Draw each element of `tensor` from the normal distribution with this `mean` and `std`."""
     return _overwrite(tensor, generator().normal(mean, std, _shape(tensor)))
 
 
 def trunc_normal_(
     tensor: Array, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
 ) -> Array:
-    """As `normal_`, but only values from `a` to `b`."""
+    """As `normal_(tensor, mean, std)`, but only values from `a` to `b`."""
     normal = NormalDist(mean, std)
     if not normal.cdf(a) < normal.cdf(b):
         raise ValueError(f"With mean {mean} and std {std}, no values lie from {a} to {b}.")
@@ -96,7 +96,10 @@ def trunc_normal_(
 
 
 def orthogonal_(tensor: Array, gain: float = 1.0) -> Array:
-    """Draw orthogonal rows of length `gain`, or columns if those are fewer. Later axes are one."""
+    """Fill `tensor` with random orthogonal rows of length `gain`, or columns if those are fewer.
+
+    It has two axes or more, and all after the first count as one.
+    """
     shape = _shape(tensor, 2)
     rows, columns = shape[0], math.prod(shape[1:])
     q, r = np.linalg.qr(generator().standard_normal((max(rows, columns), min(rows, columns))))
@@ -105,7 +108,11 @@ def orthogonal_(tensor: Array, gain: float = 1.0) -> Array:
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """How much larger weights must be to make up for an activation. `param` is a leaky slope."""
+    """How much larger weights must be to make up for an activation.
+
+    `nonlinearity` is "relu", "leaky_relu" with the slope `param` (0.01 by default), "tanh", or one
+    whose gain is 1: "sigmoid", "linear", "conv1d", "conv2d" or "conv_transpose2d".
+    """
     slope = 0.01 if param is None else param
     gains = dict.fromkeys(["linear", "conv1d", "conv2d", "conv_transpose2d", "sigmoid"], 1.0)
     gains |= {"tanh": 5 / 3, "relu": 2**0.5, "leaky_relu": (2 / (1 + slope**2)) ** 0.5}
@@ -125,12 +132,15 @@ def _kaiming_std(tensor: Array, a: float, mode: str, nonlinearity: str) -> float
 
 
 def xavier_normal_(tensor: Array, gain: float = 1.0) -> Array:
-    """Draw a weight with variance `gain**2 * 2 / (fan_in + fan_out)`, which suits tanh."""
+    """Draw a weight with variance `gain**2 * 2 / (fan_in + fan_out)`, which suits tanh.
+
+    `tensor` is (outputs, inputs, ...). Its fans are inputs and outputs, times any kernel's size.
+    """
     return normal_(tensor, 0, _xavier_std(tensor, gain))
 
 
 def xavier_uniform_(tensor: Array, gain: float = 1.0) -> Array:
-    """Draw evenly, with the variance of `xavier_normal_`."""
+    """Draw evenly, with the variance of `xavier_normal_(tensor, gain)`."""
     bound = math.sqrt(3) * _xavier_std(tensor, gain)
     return uniform_(tensor, -bound, bound)
 
@@ -140,7 +150,8 @@ def kaiming_normal_(
 ) -> Array:
     """Draw a weight with variance `calculate_gain(nonlinearity, a)**2 / fan`, which suits ReLU.
 
-    `mode="fan_in"` keeps the size of activations from layer to layer, "fan_out" that of gradients.
+    `tensor` and its fans are as in `xavier_normal_`. `mode="fan_in"` keeps the size of activations
+    from layer to layer, and "fan_out" that of gradients.
     """
     return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity))
 
@@ -148,6 +159,6 @@ def kaiming_normal_(
 def kaiming_uniform_(
     tensor: Array, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
 ) -> Array:
-    """Draw evenly, with the variance of `kaiming_normal_`."""
+    """Draw evenly, with the variance of `kaiming_normal_(tensor, a, mode, nonlinearity)`."""
     bound = math.sqrt(3) * _kaiming_std(tensor, a, mode, nonlinearity)
     return uniform_(tensor, -bound, bound)

@@ -19,7 +19,11 @@ from .parameter import Parameter, require_sizes, weight_and_bias
 
 
 class Linear(Module):
-    """`x @ weight.T + bias`, for examples in rows.
+    """`x @ weight.T + bias`, for examples in rows: (..., in_features) to (..., out_features).
+
+    - `in_features`, `out_features`: how many numbers an example has, before and after.
+    - `bias`: whether to learn a number to add to each output.
+    - `dtype`: that of the parameters.
 
     >>> layer = tg.nn.Linear(3, 2)
     >>> layer.weight.shape, layer(np.ones((5, 3))).shape
@@ -43,7 +47,10 @@ class Linear(Module):
 
 
 class Embedding(Module):
-    """A table with a learned row for each token. The row `padding_idx` stays at zero.
+    """A table with a learned row for each token: integer `tokens` (...) to (..., embedding_dim).
+
+    - `num_embeddings`, `embedding_dim`, `dtype`: the table's rows, columns and dtype.
+    - `padding_idx`: a row that starts at zero and gets no gradient.
 
     >>> tg.nn.Embedding(10, 4)([[1, 2, 1]]).shape
     (1, 3, 4)
@@ -91,7 +98,9 @@ def tokens_op(tokens: Array, *, count: int) -> Array:
 
 
 class Dropout(Module):
-    """In training, zero each element with probability `p`, and scale up the rest to make up for it.
+    """In training, zero each element of `x` with probability `p`, and divide the rest by `1 - p`.
+
+    `inplace` must be False.
 
     >>> set(tg.nn.Dropout(0.5)(tg.Tensor(np.ones(100))).tolist()) == {0, 2}
     True
@@ -112,7 +121,10 @@ class Dropout(Module):
 
 
 class Dropout2d(Dropout):
-    """Dropout of whole channels of images (N, C, H, W), as a pixel's neighbours give it away."""
+    """Dropout of whole channels of images `x` (N, C, H, W), as a pixel's neighbours give it away.
+
+    `p` is the probability for each channel of each image. `inplace` must be False.
+    """
 
     def _tosses(self, shape: Shape) -> Shape:
         if len(shape) != 4:
@@ -121,7 +133,7 @@ class Dropout2d(Dropout):
 
 
 class Flatten(Module):
-    """Merge the axes from `start_dim` to `end_dim`. By default each example becomes one row.
+    """Merge the axes of `x` from `start_dim` to `end_dim`. By default an example becomes one row.
 
     >>> tg.nn.Flatten()(np.ones((5, 3, 2, 2))).shape
     (5, 12)
@@ -135,7 +147,7 @@ class Flatten(Module):
 
 
 class Unflatten(Module):
-    """Split the axis `dim` into axes of the sizes `unflattened_size`, of which one may be -1.
+    """Split the axis `dim` of `x` into axes of the sizes `unflattened_size`. One may be -1.
 
     >>> tg.nn.Unflatten(1, (3, 2, 2))(np.ones((5, 12))).shape
     (5, 3, 2, 2)
@@ -151,7 +163,7 @@ class Unflatten(Module):
 
 
 class Identity(Module):
-    """Return the input. It ignores its arguments, so that it can stand in for any layer."""
+    """Return the input `x`. It ignores `args` and `kwargs`, so that it can replace any layer."""
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         pass

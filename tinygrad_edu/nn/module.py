@@ -155,7 +155,10 @@ class Module(ModuleHints):
         return isinstance(tensor, Parameter) or name.partition(".")[0] not in self._temporaries
 
     def register_buffer(self, name: str, value: Array | None) -> None:
-        """Keep a tensor that is saved but not learned. With `None`, `forward` gives its value."""
+        """Keep a copy of `value` in the attribute `name`: a tensor that is saved but not learned.
+
+        With `None`, `forward` gives its value.
+        """
         setattr(self, name, None if value is None else Tensor(value_of(value)))
         self._buffer_names |= {name}
         self._temporaries -= {name}
@@ -175,7 +178,7 @@ class Module(ModuleHints):
     # Training
 
     def train(self, mode: bool = True) -> Self:
-        """Switch dropout and batch norm, in all layers, to how they act in training."""
+        """Make dropout and batch norm act as in training everywhere. `mode=False` is `eval`."""
         for module in self.modules():
             module.training = mode
         return self

@@ -88,7 +88,15 @@ def blend(old: Array, new: Array, share: Array) -> Array:
 
 
 class BatchNorm1d(_BatchNorm):
-    """Normalise each feature over the batch. After `eval()`, use what training has seen.
+    """Normalise each feature of `x`, (N, C) or (N, C, L), over the batch and any L.
+
+    - `num_features`: C.
+    - `eps`, `dtype`: as in `LayerNorm`.
+    - `momentum`: the share of the way that the running mean and variance move towards a batch's.
+      With `None`, all batches count equally.
+    - `affine`: whether to learn a scale `weight` and a shift `bias`, each (C,).
+    - `track_running_stats`: whether to keep the running mean and variance, and use them after
+      `eval()` in place of the batch's.
 
     >>> tg.nn.BatchNorm1d(1, eps=0)(np.array([[10.0], [30.0]])).tolist()
     [[-1.0], [1.0]]
@@ -98,13 +106,24 @@ class BatchNorm1d(_BatchNorm):
 
 
 class BatchNorm2d(_BatchNorm):
-    """Normalise each channel over the batch and the pixels."""
+    """Normalise each channel of images `x` (N, C, H, W), over the batch and the pixels.
+
+    `num_features` is C. `eps`, `momentum`, `affine`, `track_running_stats` and `dtype` are as in
+    `BatchNorm1d`.
+    """
 
     ranks, layout = (4,), "(N, C, H, W)"
 
 
 class LayerNorm(Module):
-    """Normalise each example on its own, over its last axes.
+    """`(x - mean) / sqrt(var + eps) * weight + bias`, for each example over its own last axes.
+
+    - `normalized_shape`: the size of the last axis, or the sizes of the last few. For `x` of shape
+      (N, L, features), it is usually features. The result has the shape of `x`.
+    - `eps`: added to the variance, so that it is never 0.
+    - `elementwise_affine`: whether to learn `weight` and `bias`, each of `normalized_shape`.
+    - `bias`: if False, learn only `weight`.
+    - `dtype`: that of the parameters.
 
     >>> tg.nn.LayerNorm(2, eps=0)(np.array([[10.0, 30.0]])).tolist()
     [[-1.0, 1.0]]
@@ -139,7 +158,10 @@ class LayerNorm(Module):
 
 
 class GroupNorm(Module):
-    """Normalise each example of shape (C, ...) on its own, in `num_groups` groups of channels.
+    """Normalise each example of `x` (N, C, ...) on its own, in `num_groups` groups of channels.
+
+    `num_channels` is C, which `num_groups` must divide. `eps`, `affine` and `dtype` are as in
+    `BatchNorm1d`.
 
     >>> tg.nn.GroupNorm(2, 4, eps=0)(np.array([[10.0, 30.0, 2.0, 1.0]])).tolist()
     [[-1.0, 1.0, 1.0, -1.0]]

@@ -13,6 +13,8 @@ from ..tensors import Tensor
 class Parameter(Tensor):
     """A tensor that a model learns. It stays a parameter even while it is frozen.
 
+    `data`, `name` and `dtype` are as in `Tensor`. With `requires_grad=False` it starts frozen.
+
     >>> w = tg.nn.Parameter([1.0, 2.0])
     >>> w.requires_grad, type(w * 2).__name__
     (True, 'Tensor')

@@ -156,16 +156,21 @@ class _Layer(_Recurrent):
 class RNN(_Layer):
     """`h = tanh(x @ weight_ih.T + bias_ih + h @ weight_hh.T + bias_hh)`, for each time in turn.
 
-    Call it as `output, h = layer(x)`, or as `layer(x, h)` to go on from a state.
+    - `input_size`, `hidden_size`: the features of `x` at one time, and of `h`.
+    - `num_layers`: how many layers to stack. Each reads the `h` of the one before.
+    - `nonlinearity`: "tanh" or "relu".
+    - `bias`, `dtype`: as in `Linear`.
+    - `batch_first`: `x` and `output` have the batch before the time. The state is as it was.
+    - `dropout`: the share of elements to drop between layers, in training.
+    - `bidirectional`: give each layer a second direction, which reads from the end.
 
-    - `x` is (time, batch, input_size), or with `batch_first` (batch, time, input_size).
-    - `output` has the last layer's `h` at every time: (time, batch, directions * hidden_size),
-      again with the batch first if `x` has it so.
-    - `h` is each layer's last state: (num_layers * directions, batch, hidden_size).
-    - For a single sequence, leave the batch axis out of all three.
+    Call it as `output, h = layer(x)`, or as `layer(x, hx)` to go on from a state, and not zeros.
 
-    `num_layers` stacks layers, with `dropout` between them in training. If `bidirectional`, each
-    has a second direction, which reads from the end. `nonlinearity` is "tanh" or "relu".
+    - `x` is (time, batch, input_size).
+    - `output` has the last layer's `h` at every time: (time, batch, directions * hidden_size).
+    - `hx` and `h` are each layer's first and last state: (num_layers * directions, batch,
+      hidden_size).
+    - For a single sequence, leave the batch axis out of them all.
 
     >>> output, h = tg.nn.RNN(3, 8, num_layers=2)(np.ones((5, 4, 3)))
     >>> output.shape, h.shape
@@ -191,7 +196,10 @@ class RNN(_Layer):
 
 
 class GRU(_Layer):
-    """Gated recurrent units, which learn how much of `h` to keep. It is called as `RNN` is.
+    """Gated recurrent units, which learn how much of `h` to keep: `output, h = layer(x, hx)`.
+
+    The shapes are those of `RNN`, and so are `input_size`, `hidden_size`, `num_layers`, `bias`,
+    `batch_first`, `dropout`, `bidirectional` and `dtype`.
 
     >>> output, h = tg.nn.GRU(3, 8, bidirectional=True)(np.ones((5, 4, 3)))
     >>> output.shape, h.shape
@@ -202,7 +210,10 @@ class GRU(_Layer):
 
 
 class LSTM(_Layer):
-    """Long short-term memory. It is called as `RNN` is, but its state is a pair `(h, c)`.
+    """Long short-term memory: `output, (h, c) = layer(x, hx)`, where `hx` is such a pair too.
+
+    The shapes are those of `RNN`, and so are `input_size`, `hidden_size`, `num_layers`, `bias`,
+    `batch_first`, `dropout`, `bidirectional` and `dtype`. `c` has the shape of `h`.
 
     >>> output, (h, c) = tg.nn.LSTM(3, 8, batch_first=True)(np.ones((4, 5, 3)))
     >>> output.shape, h.shape, c.shape
@@ -235,10 +246,11 @@ class _OneStep(_Recurrent):
 
 
 class RNNCell(_OneStep):
-    """One step of an `RNN`, for a loop of your own: `h = cell(x, h)`.
+    """One step of an `RNN`, for a loop of your own: `h = cell(x, hx)`.
 
-    `x` is (batch, input_size) and `h` is (batch, hidden_size), or both lack the batch axis.
-    Without `h`, it starts from zeros.
+    `x` is (batch, input_size) and the state `hx` (batch, hidden_size), or both lack the batch axis.
+    Without `hx`, it starts from zeros. `input_size`, `hidden_size`, `bias`, `nonlinearity` and
+    `dtype` are as in `RNN`.
 
     >>> tg.nn.RNNCell(3, 8)(np.ones((4, 3))).shape
     (4, 8)
@@ -258,7 +270,9 @@ class RNNCell(_OneStep):
 
 
 class GRUCell(_OneStep):
-    """One step of a `GRU`: `h = cell(x, h)`, with the shapes of `RNNCell`.
+    """One step of a `GRU`: `h = cell(x, hx)`.
+
+    The shapes, `input_size`, `hidden_size`, `bias` and `dtype` are as in `RNNCell`.
 
     >>> tg.nn.GRUCell(3, 8)(np.ones((4, 3))).shape
     (4, 8)
@@ -268,7 +282,9 @@ class GRUCell(_OneStep):
 
 
 class LSTMCell(_OneStep):
-    """One step of an `LSTM`: `h, c = cell(x, (h, c))`, with the shapes of `RNNCell`.
+    """One step of an `LSTM`: `h, c = cell(x, hx)`, where `hx` is such a pair too.
+
+    The shapes, `input_size`, `hidden_size`, `bias` and `dtype` are as in `RNNCell`.
 
     >>> h, c = tg.nn.LSTMCell(3, 8)(np.ones((4, 3)))
     >>> h.shape, c.shape

@@ -14,7 +14,7 @@ from .precision import wide_op
 @op(elementwise=True)
 @np.errstate(over="ignore")  # exp(800) is inf, and 1 / inf is the right answer
 def sigmoid(x: Array) -> Array:
-    """Squash each number into (0, 1).
+    """`1 / (1 + exp(-x))`, which squashes each number into (0, 1).
 
     >>> tg.sigmoid(tg.Tensor([-800.0, 0.0, 800.0]))
     Tensor([0. , 0.5, 1. ])
@@ -29,7 +29,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def tanh(x: Array) -> Array:
-    """The hyperbolic tangent: like sigmoid, but centred on zero."""
+    """The hyperbolic tangent of `x`: like sigmoid, but centred on zero."""
     return np.tanh(x)
 
 
@@ -54,7 +54,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 
 def leaky_relu(x: Array, negative_slope: float = 0.01) -> Array:
-    """Like ReLU, but with a small slope below zero, so that a unit never stops learning.
+    """`x` from zero up, and `negative_slope * x` below, so that a unit never stops learning.
 
     >>> tg.leaky_relu(tg.Tensor([-1.0, 2.0]))
     Tensor([-0.01,  2.  ])
@@ -103,7 +103,7 @@ _CUBIC = 0.044715 * _LINEAR
 @op(elementwise=True)
 @np.errstate(over="ignore")  # the sigmoid of inf is 1, as it should be
 def gelu(x: Array) -> Array:
-    """The activation of transformers, in its tanh form (NumPy has no `erf`)."""
+    """`x` times the normal distribution function at `x`, in its tanh form (NumPy has no `erf`)."""
     x = floating(x)
     return sigmoid((x * x * _CUBIC + _LINEAR) * x) * x  # (1 + tanh(u)) / 2 is sigmoid(2u)
 
@@ -128,7 +128,9 @@ def class_axis(x: Array, axis: int | None) -> int:
 
 
 def softmax(x: Array, axis: int | None = None) -> Array:
-    """Turn scores into probabilities that add up to 1 along `axis`.
+    """Turn the scores `x` into probabilities that add up to 1 along `axis`.
+
+    Only a vector needs no `axis`. It is 0 if each column is an example, and -1 if each row is.
 
     >>> tg.softmax(tg.Tensor([[0.0, 0.0], [0.0, np.log(3)]]), axis=0)
     Tensor([[0.5 , 0.25],
@@ -151,7 +153,7 @@ def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
 
 
 def log_softmax(x: Array, axis: int | None = None) -> Array:
-    """`log(softmax(x))`, which stays finite where a probability would round to 0."""
+    """`log(softmax(x, axis))`, which stays finite where a probability would round to 0."""
     x = floating(x)
     return log_softmax_op(x, axis=class_axis(x, axis))
 

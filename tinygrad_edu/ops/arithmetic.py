@@ -143,6 +143,8 @@ def _(grad: Array, out: Array, x: Array, y: Array) -> Array:
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b`: the product of matrices, vectors, or stacks of matrices.
 
+    (..., n, k) by (..., k, m) gives (..., n, m). Stacks broadcast, and a vector has no n or m.
+
     >>> tg.Tensor([[1, 2], [3, 4]]) @ tg.Tensor([5, 6])
     Tensor([17, 39])
     """
@@ -175,7 +177,9 @@ def all_rows(x: Array) -> Array:
 
 
 def sum(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Add up the elements.
+    """Add up `x` over `axis`: one axis, a tuple of them, or by default all.
+
+    The result lacks those axes or, with `keepdims`, has them with size 1.
 
     >>> tg.sum(tg.Tensor([[1, 2], [3, 4]]), axis=0)
     Tensor([4, 6])

@@ -13,9 +13,10 @@ from .subscripts import from_lists, normalise, terms_of
 
 @composed
 def einsum(subscripts: Any, /, *operands: Array, optimize: Any = True) -> Array:
-    """Multiply the operands, and sum over each letter that the result lacks, as NumPy does.
+    """Multiply the `operands`, and sum over each letter that the result lacks, as NumPy does.
 
-    We always choose the order of the products ourselves, so `optimize` changes nothing.
+    `subscripts` has a letter for each axis of each operand and of the result, as in "ik,kj->ij". We
+    always choose the order of the products ourselves, so `optimize` changes nothing.
 
     >>> A = tg.Tensor([[1, 2], [3, 4]])
     >>> tg.einsum("ij,j->i", A, [5, 6]), tg.einsum("ii", A)

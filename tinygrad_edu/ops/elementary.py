@@ -19,7 +19,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def sqrt(x: Array) -> Array:
-    """The square root."""
+    """The square root of `x`."""
     return np.sqrt(x)
 
 
@@ -52,7 +52,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def log(x: Array) -> Array:
-    """The natural logarithm."""
+    """The natural logarithm of `x`."""
     return np.log(x)
 
 
@@ -74,7 +74,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def sin(x: Array) -> Array:
-    """The sine, of an angle in radians."""
+    """The sine of `x`, an angle in radians."""
     return np.sin(x)
 
 
@@ -85,7 +85,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def cos(x: Array) -> Array:
-    """The cosine, of an angle in radians."""
+    """The cosine of `x`, an angle in radians."""
     return np.cos(x)
 
 
@@ -107,7 +107,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def tan(x: Array) -> Array:
-    """The tangent, of an angle in radians."""
+    """The tangent of `x`, an angle in radians."""
     return np.tan(x)
 
 
@@ -118,7 +118,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def arctan2(y: Array, x: Array) -> Array:
-    """The angle of the point (x, y), from -π to π. At the origin its gradient is 0."""
+    """The angle of the point `(x, y)`, from -π to π. At the origin its gradient is 0."""
     return np.arctan2(y, x)
 
 
@@ -143,7 +143,7 @@ def _over_squared_radius(a: Array, b: Array) -> Array:
 
 @op(elementwise=True)
 def sinh(x: Array) -> Array:
-    """The hyperbolic sine."""
+    """The hyperbolic sine of `x`."""
     return np.sinh(x)
 
 
@@ -154,7 +154,7 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True)
 def cosh(x: Array) -> Array:
-    """The hyperbolic cosine."""
+    """The hyperbolic cosine of `x`."""
     return np.cosh(x)
 
 

@@ -37,10 +37,17 @@ def conv2d(
 ) -> Array:
     """Slide each filter over the images, and at each position sum the products with the pixels.
 
-    `weight` has shape (filters, channels / groups, height, width), and `bias` (filters,). Each
-    filter makes one channel of the result. `padding` adds zeros around the images, and "same" adds
-    enough to keep their size. `dilation` spreads a filter out. With `groups`, channels and filters
-    are split into that many separate convolutions. As in PyTorch, filters are not flipped.
+    - `x`: (N, C, H, W), for N images of C channels.
+    - `weight`: (F, C / groups, height, width), for F filters. As in PyTorch, they are not flipped.
+    - `bias`: (F,), a number to add to each filter's results.
+    - `stride`: the step from one position to the next.
+    - `padding`: how many zeros to add on each side. "same" keeps the size, at stride 1.
+    - `dilation`: the step between the pixels that a filter reads.
+    - `groups`: split the channels and the filters into this many separate convolutions.
+
+    Each step or padding is one number, or a pair for rows and columns. The result is
+    (N, F, H', W'), with `H' = (H + 2 * padding - dilation * (height - 1) - 1) // stride + 1`, and
+    W' alike.
 
     >>> image, edge = tg.Tensor([[[[0, 0, 5, 5], [0, 5, 5, 5]]]]), [[[[-1, 1]]]]
     >>> tg.conv2d(image, edge)[0, 0]
@@ -181,7 +188,11 @@ def _(grad: Array, out: Array, x: Array, dy: Array, *, window: Window, groups: i
 def max_pool2d(
     x: Array, kernel_size: IntOrPair, stride: IntOrPair | None = None, padding: IntOrPair = 0
 ) -> Array:
-    """The largest pixel in each window, channel by channel. `stride` defaults to `kernel_size`.
+    """The largest pixel in each window of the images `x` (N, C, H, W), channel by channel.
+
+    `kernel_size` is the window's size, `stride` its step (by default its size), and `padding` a
+    border of at most half its size. Each is one number or a pair. The result's height and width are
+    as in `conv2d`.
 
     A window's gradient goes to that pixel or, in a tie, to the first. Padding never wins.
 
@@ -247,7 +258,9 @@ def _(grad: Array, out: Array, x: Array, places: Array, *, window: Window) -> Ar
 def avg_pool2d(
     x: Array, kernel_size: IntOrPair, stride: IntOrPair | None = None, padding: IntOrPair = 0
 ) -> Array:
-    """The mean of each window, channel by channel. As in PyTorch, padding counts as zeros.
+    """The mean of each window of the images `x` (N, C, H, W), channel by channel.
+
+    `kernel_size`, `stride` and `padding` are as in `max_pool2d`, but padding counts as zeros.
 
     >>> tg.avg_pool2d(tg.Tensor([[[[1, 2, 5, 0], [4, 3, 1, 1]]]]), 2)
     Tensor([[[[2.5 , 1.75]]]])

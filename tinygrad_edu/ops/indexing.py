@@ -181,7 +181,9 @@ def _(grad: Array, out: Array, x: Array, *arrays: Array, index: Index) -> Array:
 
 
 def take_along_axis(x: Array, indices: Array, axis: int | None = -1) -> Array:
-    """From each row along `axis`, the elements that the same row of `indices` names.
+    """From each row of `x` along `axis`, the elements that the same row of `indices` names.
+
+    `indices` are integers, with as many axes as `x`. With `axis=None`, `x` is flattened first.
 
     >>> tg.take_along_axis(tg.Tensor([[1, 2], [3, 4]]), [[1], [0]], axis=1)
     Tensor([[2],
@@ -211,7 +213,11 @@ def rearrange(function: Callable[..., Array], x: Array, /, *args: Any, **kwargs:
 
 @composed
 def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: Array = 0) -> Array:
-    """Add a border, of a constant or by NumPy's modes "edge", "reflect", "symmetric" and "wrap".
+    """Add a border around `x`.
+
+    - `pad_width`: a number, a pair (before, after), or such a pair for each axis.
+    - `mode`: "constant", or NumPy's "edge", "reflect", "symmetric" or "wrap".
+    - `constant_values`: what a constant border holds, given as `pad_width` is.
 
     >>> tg.pad(tg.Tensor([1, 2]), (1, 2))
     Tensor([0, 1, 2, 0, 0])

@@ -41,5 +41,5 @@ def round_op(x: Array, *, decimals: int) -> Array:
 
 
 def round(x: Array, decimals: int = 0) -> Array:
-    """Round to the given number of decimals."""
+    """Round `x` to `decimals` places. It has no gradient."""
     return round_op(x, decimals=decimals)

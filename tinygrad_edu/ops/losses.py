@@ -80,7 +80,9 @@ def require_labels(labels: Array, count: int, ignorable: bool = False) -> None:
 def one_hot(
     labels: Array, num_classes: int, axis: int = -1, *, dtype: DTypeLike = np.float64
 ) -> Array:
-    """A 1 at each label's place along a new axis, and 0 elsewhere.
+    """For each of the integer `labels`, a 1 at its place and 0 elsewhere, as numbers of `dtype`.
+
+    The result has a new `axis` of size `num_classes`: labels (N,) give (N, num_classes).
 
     >>> tg.one_hot([2, 0], 3)
     array([[0., 0., 1.],
@@ -102,7 +104,9 @@ def is_label(labels: Array, *, num_classes: int, axis: int) -> Array:
 
 
 def mse_loss(prediction: Array, target: Array, reduction: str = "mean") -> Array:
-    """The squared error, for targets that are real numbers.
+    """`(prediction - target)**2`, for real numbers in two arrays of one shape.
+
+    `reduction` is the "mean" or "sum" over all elements, or "none" for the loss of each.
 
     >>> tg.mse_loss(tg.Tensor([1.0, 2.0]), [1.0, 4.0])
     Tensor(2.)
@@ -127,7 +131,9 @@ def _(grad: Array, out: Array, prediction: Array, target: Array, *, reduction: s
 
 
 def binary_cross_entropy(prediction: Array, target: Array, reduction: str = "mean") -> Array:
-    """`-(y log p + (1 - y) log(1 - p))`, for probabilities `p` and targets `y` from 0 to 1.
+    """`-(y log p + (1 - y) log(1 - p))`, where p is the `prediction` and y the `target`.
+
+    Both have one shape, and lie from 0 to 1. `reduction` is as in `mse_loss`.
 
     Where a sigmoid has rounded to 0 or 1 its slope is 0, and learning stops even if it is wrong.
     `binary_cross_entropy_with_logits` has no such limit.
@@ -171,7 +177,7 @@ def _(grad: Array, out: Array, p: Array, y: Array, *, reduction: str) -> Array:
 def binary_cross_entropy_with_logits(
     logits: Array, target: Array, reduction: str = "mean"
 ) -> Array:
-    """`binary_cross_entropy(sigmoid(logits), target)`, exact even where the sigmoid would round.
+    """`binary_cross_entropy(sigmoid(logits), target, reduction)`, exact where a sigmoid rounds.
 
     >>> tg.binary_cross_entropy_with_logits(tg.Tensor([40.0]), [0])
     Tensor(40.)
@@ -211,12 +217,14 @@ def cross_entropy(
 ) -> Array:
     """`-log(softmax(logits))` at the right class. Pass scores, not the output of a softmax.
 
-    `target` holds either a label for each example, and then `axis` defaults to the last, or
-    probabilities in the shape of `logits`, such as `one_hot` makes.
-
-    `weight`, of shape (classes,), says how much each class counts. Examples whose label is
-    `ignore_index`, such as padding, do not count at all. The mean of labels' losses divides by how
-    much they count together. `label_smoothing` spreads that share of each target over all classes.
+    - `logits`: the scores, such as (N, classes).
+    - `target`: a label for each example, such as (N,), or probabilities in the shape of `logits`.
+    - `axis`: where `logits` has its classes. With labels, it defaults to the last.
+    - `reduction`: the "mean" or "sum" over the examples, or "none" for the loss of each.
+    - `weight`: (classes,), how much each class counts. The mean of labels' losses divides by how
+      much they count together.
+    - `ignore_index`: a label, such as that of padding, whose examples do not count at all.
+    - `label_smoothing`: the share of each target to spread over all classes.
 
     >>> tg.cross_entropy(tg.Tensor([[900.0, 0.0, -900.0]]), [1])
     Tensor(900.)
@@ -261,7 +269,7 @@ def nll_loss(
     """Minus the value at the right class: `cross_entropy`, for a model that ends in `log_softmax`.
 
     `target` holds a label for each example: it has the shape of `log_probabilities` without `axis`.
-    `weight` and `ignore_index` are as in `cross_entropy`.
+    `reduction`, `weight` and `ignore_index` are as in `cross_entropy`.
 
     >>> tg.nll_loss(tg.Tensor([[-0.5, -1.0], [-2.0, -0.1]]), [1, 0])
     Tensor(1.5)

@@ -21,7 +21,7 @@ def _(grad: Array, out: Array, x: Array, mask: Array) -> Array:
 
 
 def where(condition: Array, a: Array, b: Array) -> Array:
-    """`a` where the condition holds, and `b` elsewhere.
+    """`a` where `condition` holds, and `b` elsewhere. The three broadcast together.
 
     >>> x = tg.Tensor([-1.0, 2.0])
     >>> tg.where(x > 0, x, 0)
@@ -48,7 +48,7 @@ def _(grad: Array, out: Array, condition: Array, a: Array, b: Array) -> Array:
 
 @op(elementwise=True, kinked=True)
 def abs(x: Array) -> Array:
-    """The absolute value. Its slope at 0 is 0."""
+    """The absolute value of `x`. Its slope at 0 is 0."""
     return np.abs(x)
 
 
@@ -59,13 +59,13 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 @op(elementwise=True, kinked=True)
 def maximum(a: Array, b: Array) -> Array:
-    """The larger of two, element by element. In a tie each gets half of the gradient."""
+    """The larger of `a` and `b`, element by element. In a tie each gets half of the gradient."""
     return np.maximum(a, b)
 
 
 @op(elementwise=True, kinked=True)
 def minimum(a: Array, b: Array) -> Array:
-    """The smaller of two, element by element. In a tie each gets half of the gradient."""
+    """The smaller of `a` and `b`, element by element. In a tie each gets half of the gradient."""
     return np.minimum(a, b)
 
 
@@ -84,9 +84,10 @@ def _(grad: Array, out: Array, a: Array, b: Array) -> Array:
 def clip(
     x: Array, a_min: Array = None, a_max: Array = None, *, min: Array = None, max: Array = None
 ) -> Array:
-    """Keep `x` between two bounds. Either can be `None`. On a bound, `x` gets the gradient.
+    """Keep `x` from `a_min` to `a_max`, also called `min` and `max`. Either can be `None`.
 
-    Where the bounds meet or cross, the result is the upper one whatever `x` is, so that gets it.
+    On a bound, `x` gets the gradient. Where the bounds meet or cross, the result is the upper one
+    whatever `x` is, so that gets it.
 
     >>> tg.clip(tg.Tensor([-2.0, 0.5, 2.0]), 0, 1)
     Tensor([0. , 0.5, 1. ])
@@ -129,7 +130,9 @@ def _(grad: Array, out: Array, x: Array, low: Array, high: Array) -> Array:
 def nan_to_num(
     x: Array, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Array:
-    """Replace nan by a number, and the infinities by the largest floats or the given numbers.
+    """In `x`, replace nan by `nan`, inf by `posinf` and -inf by `neginf`.
+
+    By default the infinities become the largest floats of their sign.
 
     >>> tg.nan_to_num(tg.Tensor([np.nan, np.inf, 1.0]), posinf=9)
     Tensor([0., 9., 1.])

@@ -53,14 +53,17 @@ def dot(a: Array, b: Array) -> Array:
 
 @composed
 def outer(a: Array, b: Array) -> Array:
-    """The matrix of each element of `a` times each element of `b`."""
+    """The matrix (a.size, b.size) of each element of `a` times each element of `b`."""
     a, b = arrays(a, b)
     return reshape(a, (a.size, 1)) * reshape(b, (1, b.size))
 
 
 @composed
 def trace(x: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    """The sum of a diagonal."""
+    """The sum of a diagonal of each matrix in `x`, whose rows are `axis1` and columns `axis2`.
+
+    The diagonal is `offset` places above the main one.
+    """
     x = array(x)
     if x.ndim < 2:
         raise ValueError(f"trace needs a matrix, or a stack of them, not shape {x.shape}.")

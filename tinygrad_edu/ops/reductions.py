@@ -22,7 +22,7 @@ Counted: TypeAlias = tuple[int, ...] | None
 
 
 def mean(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """The average of the elements."""
+    """The average of `x`. `axis` and `keepdims` are as in `sum`."""
     return reduce_with(mean_op, x, axis, keepdims)
 
 
@@ -38,18 +38,18 @@ def _(grad: Array, out: Array, x: Array, *, axis: Counted, keepdims: bool) -> Ar
 
 @composed
 def nansum(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Add up the elements, counting nan as 0."""
+    """`sum(x, axis, keepdims=keepdims)`, counting nan as 0."""
     x = array(x)
     return sum(where(np.isnan(x), 0, x), axis, keepdims=keepdims)
 
 
 def max(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """The largest element. Elements that tie share the gradient equally."""
+    """The largest of `x`, with `axis` and `keepdims` as in `sum`. Ties share the gradient."""
     return reduce_with(max_op, x, axis, keepdims)
 
 
 def min(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """The smallest element. Elements that tie share the gradient equally."""
+    """The smallest of `x`, with `axis` and `keepdims` as in `sum`. Ties share the gradient."""
     return reduce_with(min_op, x, axis, keepdims)
 
 
@@ -80,7 +80,7 @@ def share_among(winners: Array, grad: Array, x: Array, axis: Counted) -> Array:
 
 
 def prod(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Multiply the elements together."""
+    """The product of the elements of `x`. `axis` and `keepdims` are as in `sum`."""
     return reduce_with(prod_op, x, axis, keepdims)
 
 
@@ -112,13 +112,16 @@ def _product_of_others(x: Array) -> Array:
 
 
 def var(x: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
-    """The variance: the squared distances from the mean, summed and divided by `n - ddof`."""
+    """The variance of `x`: the squared distances from the mean, summed and divided by `n - ddof`.
+
+    `n` is how many are summed. `axis` and `keepdims` are as in `sum`.
+    """
     x = floating(x)
     return reduce_with(var_op, x, axis, keepdims, divisor=_divisor(x, axis, ddof))
 
 
 def std(x: Array, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Array:
-    """The standard deviation. Where all elements are equal, its gradient is 0."""
+    """The root of `var(x, axis, ddof=ddof, keepdims=keepdims)`. Where it is 0, so is its slope."""
     x = floating(x)
     return reduce_with(std_op, x, axis, keepdims, divisor=_divisor(x, axis, ddof))
 
@@ -187,7 +190,10 @@ def _(grad: Array, out: Array, x: Array, *, axis: Counted, keepdims: bool, divis
 def norm(
     x: Array, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
 ) -> Array:
-    """The Euclidean length or, for vectors, the norm of order `ord`. At 0 its gradient is 0.
+    """The Euclidean length of `x` or, for vectors, the norm of order `ord`, from 1 to `inf`.
+
+    `axis` and `keepdims` are as in `sum`. Over two axes, `ord` may be "fro". At 0 its gradient is
+    0.
 
     >>> tg.norm(tg.Tensor([3.0, -4.0])), tg.norm(tg.Tensor([3.0, -4.0]), ord=1)
     (Tensor(5.), Tensor(7.))
@@ -239,7 +245,7 @@ def _(grad: Array, out: Array, x: Array, *, axis: Counted, keepdims: bool) -> Ar
 
 
 def logsumexp(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """`log(sum(exp(x)))`, without overflow. An element of -inf gets a gradient of 0.
+    """`log(sum(exp(x), axis, keepdims=keepdims))`, without overflow. A -inf gets no gradient.
 
     >>> tg.logsumexp(tg.Tensor([1000.0, 1000.0]))
     Tensor(1000.69314718)
@@ -271,7 +277,7 @@ def _(grad: Array, out: Array, x: Array, *, axis: Counted, keepdims: bool) -> Ar
 
 
 def cumsum(x: Array, axis: int | None = None) -> Array:
-    """The running total along an axis, or of the flattened tensor.
+    """The running total of `x` along `axis` or, by default, of `x` flattened.
 
     >>> tg.cumsum(tg.Tensor([1, 2, 3]))
     Tensor([1, 3, 6])
@@ -293,13 +299,16 @@ def _(grad: Array, out: Array, x: Array, *, axis: int) -> Array:
 
 
 def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
-    """The position of the first largest element. It has no gradient."""
+    """The position of the first largest of `x` along `axis` or, by default, in `x` flattened.
+
+    `keepdims` is as in `sum`. It has no gradient.
+    """
     x = array(x)
     return argmax_op(x, axis=None if axis is None else one_axis(axis, x.shape), keepdims=keepdims)
 
 
 def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
-    """The position of the first smallest element. It has no gradient."""
+    """The position of the first smallest of `x`. `axis` and `keepdims` are as in `argmax`."""
     x = array(x)
     return argmin_op(x, axis=None if axis is None else one_axis(axis, x.shape), keepdims=keepdims)
 

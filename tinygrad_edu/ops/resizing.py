@@ -88,7 +88,7 @@ def interpolate(
     mode: str = "nearest",
     align_corners: bool | None = None,
 ) -> Array:
-    """Resize images (N, C, H, W), or sequences (N, C, L), to a `size` or by a `scale_factor`.
+    """Resize `x`, images (N, C, H, W) or sequences (N, C, L), to a `size` or by a `scale_factor`.
 
     Each is one number, or one for each axis after the channels. `mode` is "nearest", "area" (the
     mean of the pixels covered), "bilinear" for images or "linear" for sequences. The last two line

@@ -9,7 +9,7 @@ from .shape import broadcast_to, concatenate, reshape, swapaxes
 
 
 def cumprod(x: Array, axis: int | None = None) -> Array:
-    """The running product along an axis, or of the flattened tensor.
+    """The running product of `x` along `axis` or, by default, of `x` flattened.
 
     >>> tg.cumprod(tg.Tensor([2, 3, 4]))
     Tensor([ 2,  6, 24])

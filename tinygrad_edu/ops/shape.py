@@ -24,7 +24,9 @@ def _(grad: Array, out: Array, x: Array) -> Array:
 
 
 def astype(x: Array, dtype: DTypeLike, *, copy: bool = True) -> Array:
-    """Convert to another dtype. Gradients flow from floats to floats.
+    """Convert `x` to another `dtype`. Gradients flow from floats to floats.
+
+    With `copy=False`, an `x` that has that dtype already is returned itself.
 
     >>> tg.astype(tg.Tensor([1, 2]), np.float32)
     Tensor([1., 2.], dtype=float32)
@@ -44,7 +46,7 @@ def _(grad: Array, out: Array, x: Array, *, dtype: np.dtype[Any]) -> Array:
 
 
 def reshape(x: Array, shape: int | Iterable[int]) -> Array:
-    """The same elements in another shape. One size can be -1, for "the rest".
+    """The elements of `x` in another `shape`. One size can be -1, for "the rest".
 
     >>> tg.reshape(tg.Tensor([1, 2, 3, 4, 5, 6]), (2, -1)).shape
     (2, 3)
@@ -63,7 +65,7 @@ def _(grad: Array, out: Array, x: Array, *, shape: Shape) -> Array:
 
 
 def squeeze(x: Array, axis: Axes = None) -> Array:
-    """Remove axes of size 1: the given ones, or all."""
+    """Remove axes of size 1 from `x`: those in `axis`, or by default all."""
     x = array(x)
     axes = [each for each in all_axes(axis, x.shape) if axis is not None or x.shape[each] == 1]
     if any(x.shape[each] != 1 for each in axes):
@@ -72,7 +74,7 @@ def squeeze(x: Array, axis: Axes = None) -> Array:
 
 
 def expand_dims(x: Array, axis: int | Sequence[int]) -> Array:
-    """Insert axes of size 1, so that they stand at `axis` in the result."""
+    """Insert axes of size 1 into `x`, so that they stand at `axis` in the result."""
     x = array(x)
     shape, axes = list(x.shape), integers(axis, "An axis")
     for each in sorted(all_axes(axes, x.shape, extra=len(axes))):
@@ -81,7 +83,7 @@ def expand_dims(x: Array, axis: int | Sequence[int]) -> Array:
 
 
 def transpose(x: Array, axes: Sequence[int] | None = None) -> Array:
-    """Put the axes in the given order or, like `x.T`, reverse them.
+    """Put the axes of `x` in the order `axes` or, like `x.T`, reverse them.
 
     >>> tg.transpose(tg.Tensor(np.zeros((2, 3, 4))), (1, -1, 0)).shape
     (3, 4, 2)
@@ -107,7 +109,7 @@ def _(grad: Array, out: Array, x: Array, *, axes: tuple[int, ...]) -> Array:
 
 
 def swapaxes(x: Array, axis1: int, axis2: int) -> Array:
-    """Exchange two axes."""
+    """Exchange `axis1` and `axis2` of `x`."""
     x = array(x)
     first, second = one_axis(axis1, x.shape), one_axis(axis2, x.shape)
     order = list(range(x.ndim))
@@ -116,7 +118,7 @@ def swapaxes(x: Array, axis1: int, axis2: int) -> Array:
 
 
 def moveaxis(x: Array, source: int | Sequence[int], destination: int | Sequence[int]) -> Array:
-    """Move axes to new places. The others keep their order."""
+    """Move the axis or axes `source` of `x` to `destination`. The others keep their order."""
     x = array(x)
     sources, destinations = all_axes(source, x.shape), all_axes(destination, x.shape)
     if len(sources) != len(destinations):
@@ -128,7 +130,7 @@ def moveaxis(x: Array, source: int | Sequence[int], destination: int | Sequence[
 
 
 def broadcast_to(x: Array, shape: int | Iterable[int]) -> Array:
-    """Repeat `x` to fill a shape, as broadcasting does."""
+    """Repeat `x` to fill `shape`, as broadcasting does."""
     return broadcast_to_op(array(x), shape=integers(shape, "Each size of a shape"))
 
 
@@ -159,7 +161,9 @@ def _parts(arrays: Iterable[Array]) -> list[Array]:
 
 
 def concatenate(arrays: Iterable[Array], axis: int | None = 0) -> Array:
-    """Join tensors end to end along an axis that they have.
+    """Join `arrays` end to end along `axis`, the only one in which their sizes may differ.
+
+    With `axis=None`, each is flattened first.
 
     >>> tg.concatenate([tg.Tensor([1, 2]), [3]])
     Tensor([1, 2, 3])
@@ -184,7 +188,7 @@ def _(
 
 
 def stack(arrays: Iterable[Array], axis: int = 0) -> Array:
-    """Join tensors of one shape along a new axis.
+    """Join `arrays` of one shape along a new axis, which stands at `axis` in the result.
 
     >>> tg.stack([tg.Tensor([1, 2]), tg.Tensor([3, 4])], axis=1)
     Tensor([[1, 3],
@@ -210,7 +214,9 @@ def _(grad: Array, out: Array, *parts: Array, axis: int, position: int) -> Array
 
 
 def split(x: Array, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Array]:
-    """Cut an axis into equal sections, or before each of the given indices.
+    """Cut `x` along `axis`, into a list.
+
+    `indices_or_sections` is how many equal sections to make, or the indices to cut before.
 
     >>> tg.split(tg.Tensor([1, 2, 3, 4]), 2)
     [Tensor([1, 2]), Tensor([3, 4])]
@@ -229,7 +235,7 @@ def split(x: Array, indices_or_sections: int | Sequence[int], axis: int = 0) -> 
 
 
 def flip(x: Array, axis: Axes = None) -> Array:
-    """Reverse the order of the elements along some axes, or along all."""
+    """Reverse `x` along `axis`: one axis, a tuple of them, or by default all."""
     x = array(x)
     axes = all_axes(axis, x.shape)
     return x[tuple(slice(None, None, -1 if each in axes else None) for each in range(x.ndim))]

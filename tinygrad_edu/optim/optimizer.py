@@ -100,7 +100,7 @@ class Optimizer:
         """Return the new value of a parameter `w`, given its `grad`, an array of the same shape.
 
         `state` has an array of that shape for each of `state_names`, for you to update. `step`
-        counts from 1. The settings come by name, in `kw`, and `args` is empty.
+        counts from 1. The `settings` come by name, in `kw`; `args` is empty.
         """
         raise NotImplementedError(f"{type(self).__name__} needs an update method.")
 

@@ -35,11 +35,14 @@ def programs(
 ) -> st.SearchStrategy[Program]:
     """Draw `(f, inputs)`: a random function that returns one number, and leaves to call it on.
 
-    Values are shared and broadcast. With `ties`, the inputs are often whole numbers, so that values
-    tie and land on kinks. `f` also runs on plain arrays.
+    Values are shared and broadcast. `f` also runs on plain arrays.
 
-    `lines` limits what a program is made of, as in `["{x} + {y}", "{m} @ {matrix}"]`. `{x}` is an
-    earlier value and `{y}` broadcasts with it. `{m}` is a matrix, and `{matrix}` fits on its right.
+    - `max_steps`: the most lines to choose.
+    - `dtype`: that of the inputs, float64 or float32.
+    - `ties`: the inputs are often whole numbers, so that values tie and land on kinks.
+    - `lines`: what a program is made of, as in `["{x} + {y}", "{m} @ {matrix}"]`. `{x}` is an
+      earlier value and `{y}` broadcasts with it. `{m}` is a matrix, and `{matrix}` fits on its
+      right.
 
     >>> from hypothesis import find
     >>> f, inputs = find(programs(), lambda program: True)

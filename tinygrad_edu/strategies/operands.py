@@ -22,7 +22,10 @@ SEEDS = st.integers(0, 2**32)
 
 
 def shapes(min_dims: int = 0, max_dims: int = 3, min_side: int = 0) -> st.SearchStrategy[Shape]:
-    """Draw a shape whose sides are at most 4, or `min_side` if that is more."""
+    """Draw a shape of `min_dims` to `max_dims` axes.
+
+    Each side is from `min_side` to 4, or is `min_side` if that is more.
+    """
     sides = st.sampled_from([side for side in SIDES if side >= min_side] or [min_side])
     return st.lists(sides, min_size=min_dims, max_size=max(min_dims, max_dims)).map(tuple)
 
@@ -91,7 +94,7 @@ def arrays(
     *,
     ties: bool = True,
 ) -> st.SearchStrategy[NDArray[Any]]:
-    """Like `tensors`, but draw NumPy arrays."""
+    """Like `tensors(shape, dtype, min_value, max_value, ties=ties)`, but draw NumPy arrays."""
     if min_value is None:
         min_value = -3 if max_value is None or max_value > -3 else max_value - 6
     if max_value is None:
@@ -115,10 +118,11 @@ def tensors(
     *,
     ties: bool = True,
 ) -> st.SearchStrategy[Tensor]:
-    """Draw a tensor, by default of values from -3 to 3. One of floats requires a gradient.
+    """Draw a tensor of `dtype`, with values from `min_value` to `max_value`, by default -3 to 3.
 
     `shape` is a shape or a strategy for one. By default it has up to three axes, and may be empty.
-    With `ties`, the values are often whole numbers, so that they tie and land on kinks.
+    With `ties`, the values are often whole numbers, so that they tie and land on kinks. A tensor of
+    floats requires a gradient.
 
     >>> from hypothesis import find
     >>> find(tensors(), lambda x: x.ndim == 2).shape
@@ -135,7 +139,7 @@ def _tensors(draw: st.DrawFn, values: st.SearchStrategy[NDArray[Any]]) -> Tensor
 
 @st.composite
 def broadcastable_tensors(draw: st.DrawFn, /, count: int = 2, **options: Any) -> tuple[Tensor, ...]:
-    """Draw `count` tensors that broadcast together. The options are those of `tensors`.
+    """Draw `count` tensors that broadcast together. The `options` are those of `tensors`.
 
     >>> from hypothesis import find
     >>> a, b = find(broadcastable_tensors(), lambda pair: True)
@@ -147,7 +151,7 @@ def broadcastable_tensors(draw: st.DrawFn, /, count: int = 2, **options: Any) ->
 
 @st.composite
 def matmul_operands(draw: st.DrawFn, /, **options: Any) -> tuple[Tensor, ...]:
-    """Draw two tensors for `a @ b`. The options are those of `tensors`.
+    """Draw two tensors for `a @ b`. The `options` are those of `tensors`.
 
     >>> from hypothesis import find
     >>> a, b = find(matmul_operands(), lambda pair: pair[0].ndim == pair[1].ndim == 2)

@@ -92,7 +92,9 @@ def _forward(f: Function, inputs: Sequence[Any], has_aux: bool = False) -> _Forw
 
 
 def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """Like `grad`, but the function returns `(value, gradient)`, or `((value, aux), gradient)`.
+    """Like `grad(f, argnums, has_aux)`, but the function returns `(value, gradient)`.
+
+    With `has_aux`, it returns `((value, aux), gradient)`.
 
     >>> tg.value_and_grad(lambda x: x**3)(2.0)
     (Tensor(8.), Tensor(12.))
@@ -151,7 +153,9 @@ def for_scipy(f: Function) -> Callable[..., tuple[float, NDArray[np.float64]]]:
 
 
 def jacobian(f: Function, argnums: Argnums = 0) -> Function:
-    """The slope of each output in each input, in the shape `output.shape + input.shape`.
+    """The slope of each output of `f` in each input, in the shape `output.shape + input.shape`.
+
+    `argnums` is the position of that input among the arguments, or a tuple of positions.
 
     >>> tg.jacobian(lambda x: x * x[0])([2.0, 3.0])
     Tensor([[4., 0.],
@@ -179,7 +183,9 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def hessian(f: Function, argnums: Argnums = 0) -> Function:
-    """The second derivatives of `f`. For several arguments, `[i][j]` is the block of i and j.
+    """The second derivatives of `f` in the argument at `argnums`: (n, n) for a vector (n,).
+
+    For a tuple of positions, `[i][j]` is the block of the i-th and the j-th.
 
     >>> tg.hessian(lambda x: x[0] ** 2 * x[1])([1.0, 3.0])
     Tensor([[6., 2.],

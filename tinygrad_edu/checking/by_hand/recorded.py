@@ -30,8 +30,11 @@ def check_backward(
 ) -> Report:
     """Check gradients that were derived by hand, and name the first wrong formula and its slip.
 
-    A key is a tensor, its name, or its name after a `d`. With `reveal=False` the report keeps the
-    right formula back. No `.grad` is changed.
+    - `loss`: a Tensor of one number. No `.grad` is changed.
+    - `gradients`: a dict of your gradients, each in its tensor's shape. A key is the tensor, its
+      name, or its name after a `d`.
+    - `reveal`: if False, the report keeps the right formula back.
+    - `raises`: if False, a failed check returns its report, and raises no `GradientError`.
 
     >>> W, X = tg.Tensor([[1.0, 2.0]], requires_grad=True), np.array([[1.0, 0, 2], [3, 1, 1]])
     >>> Z = W @ X

@@ -20,9 +20,10 @@ def decision_boundary(
     y: ArrayLike,
     title: str = "Decision boundary",
 ) -> Figure:
-    """The points `X` (n, 2) in the colours of their classes `y`, over a classifier's opinion.
+    """The points `X` (n, 2) in the colours of their classes `y` (n,), over a classifier's opinion.
 
-    `predict` takes points in rows and returns the probability of class 1 for each.
+    The classes are 0 and 1. `predict` takes points in rows and returns the probability of class 1
+    for each. `title` is the heading.
 
     >>> figure = decision_boundary(lambda points: points[:, 0] > 0, [[-1, 0], [1, 1]], [0, 1])
     >>> figure.axes[0].get_title(loc="left")
@@ -77,8 +78,9 @@ def confusion_matrix(
 ) -> Figure:
     """How often each true class, a row, was given each prediction, a column.
 
-    Classes are whole numbers from 0, and `classes` has their names. Mistakes are in orange, on a
-    scale of their own, as there are usually far fewer of them.
+    `predictions` and `labels` are (n,), whole numbers from 0, and `classes` has their names.
+    Mistakes are in orange, on a scale of their own, as there are usually far fewer of them. `title`
+    is the heading.
 
     >>> figure = confusion_matrix([0, 1, 1], labels=[0, 1, 0], classes=["cat", "dog"])
     >>> figure.axes[0].get_title(loc="left")

@@ -20,7 +20,9 @@ def digit_sheet(
     labels: ArrayLike,
     title: str = "Digits and their predictions",
 ) -> Figure:
-    """Up to 200 images (n, height, width), each over its prediction. Mistakes are in orange.
+    """Up to 200 `images` (n, height, width), each over its class in `predictions` (n,).
+
+    Those that differ from `labels` (n,) are in orange. `title` is the heading.
 
     >>> figure = digit_sheet(np.zeros((2, 28, 28)), predictions=[7, 2], labels=[7, 3])
     >>> [axes.get_xlabel() for axes in figure.axes]
@@ -54,9 +56,10 @@ def digit_sheet(
 
 
 def filters(weight: Array, title: str = "Filters") -> Figure:
-    """A convolution's weight (out, in, height, width), or a stack (n, height, width) of filters.
+    """A convolution's `weight` (out, in, height, width), or a stack (n, height, width) of filters.
 
-    With several input channels, each filter is a row with a tile for each channel.
+    With several input channels, each filter is a row with a tile for each channel. `title` is the
+    heading.
 
     >>> filters(tg.nn.Conv2d(1, 8, 3).weight).axes[0].get_xlabel()
     '8 filters of 3 × 3'
@@ -76,7 +79,9 @@ def filters(weight: Array, title: str = "Filters") -> Figure:
 
 
 def feature_maps(maps: Array, title: str = "Feature maps") -> Figure:
-    """What a layer gives for one image: (channels, height, width), or a batch of one such.
+    """The `maps` that a layer gives for one image, under the heading `title`.
+
+    They are (channels, height, width), or a batch of one such.
 
     >>> maps = tg.nn.Conv2d(1, 4, 3)(np.ones((1, 1, 8, 8)))
     >>> feature_maps(maps).axes[0].get_xlabel()

@@ -18,7 +18,9 @@ Losses = Sequence[float | Tensor]
 
 
 def loss_curves(losses: Losses | Mapping[str, Losses]) -> Figure:
-    """The loss at each step of training: of one run, or in a panel for each named run.
+    """The loss at each step of training.
+
+    `losses` is a sequence with a number for each step, or a dict of such by name, for a panel each.
 
     >>> figure = loss_curves({"rate 0.1": [0.9, 0.7, 0.6], "rate 1.0": [0.9, 0.4, 0.2]})
     >>> len(figure.axes)
@@ -54,7 +56,9 @@ def loss_curves(losses: Losses | Mapping[str, Losses]) -> Figure:
 def activation(
     function: Callable[[Tensor], Tensor], low: float = -5, high: float = 5, title: str | None = None
 ) -> Figure:
-    """A function that acts on each element, beside the derivative that backward finds for it.
+    """A `function` that acts on each element, beside the derivative that backward finds for it.
+
+    Both are drawn from `low` to `high`. The `title` is by default the function's name.
 
     >>> [axes.get_title(loc="left") for axes in activation(tg.tanh).axes]
     ['tanh', 'its derivative']
@@ -81,10 +85,10 @@ def activation(
 
 
 def gradient_sizes(loss: Tensor, title: str = "Size of the gradient") -> Figure:
-    """The root mean square of the gradient at each weight, from the first layer to the last.
+    """The root mean square of the gradient of `loss` at each weight, from first layer to last.
 
     Biases, and other parameters with one value per unit, are left out unless there are no others.
-    It runs its own backward pass, and leaves `.grad` alone.
+    It runs its own backward pass, and leaves `.grad` alone. `title` is the heading.
 
     >>> W1, W2 = tg.Tensor(np.eye(2), True), tg.Tensor(np.eye(2), True)
     >>> figure = gradient_sizes((W2 @ tg.tanh(W1)).sum())
