@@ -70,7 +70,8 @@ markdown_extensions:
 
 hooks: [docs/theme/pages.py]
 plugins:
-  - search
+  - search:  # for the search box; docs/theme/search does the rest
+      indexing: titles
   - mkdocstrings:
       custom_templates: docs/theme
       handlers:

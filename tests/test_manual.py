@@ -141,14 +141,16 @@ def test_search_works_from_disk_with_no_network(site):
         page.go_back()
         playwright.expect(page.locator("#query")).to_have_value("layernorm")
         for typed, first in [
-            ("tg.max_pool2d(", "max_pool2d"),
-            ("where", "where"),
-            ("logsum", "logsumexp"),
+            ("tg.max_pool2d(", "tg.max_pool2d"),
+            ("where", "tg.where"),
+            ("logsum", "tg.logsumexp"),
+            ("layer norm", "tg.nn.LayerNorm"),
+            ("cross entropy", "tg.cross_entropy"),
             ("tie kink", "Ties and kinks"),
         ]:
             page.fill("#query", typed)
             assert results.first.inner_text() == first
-        page.fill("#query", "conv2d <b>xyzzy:^")
+        page.fill("#query", "<xyzzy>:^*")
         assert results.count() == 0
         assert page.inner_text("#count") == "Sections found: 0"
         assert problems == []

@@ -70,12 +70,11 @@ def _markdown(docstring: str) -> str:
 
 def _describe(name: str, function: Any) -> str:
     """What a method does, given the function that it calls with the tensor first."""
-    first, *others = inspect.signature(function).parameters
-    if name in NUMPYS:
-        rest = ", ".join(f"`{each}`" for each in others if f"`{each}" not in NUMPYS[name])
-        return NUMPYS[name] + f" See `np.{name}` for {rest}." * bool(rest)
-    text = DOCTEST.sub("", inspect.getdoc(function) or "")
-    return text + f"\n\nHere `{first}` is this tensor." * bool(re.search(rf"[`(]{first}\b", text))
+    if name not in NUMPYS:
+        return DOCTEST.sub("", inspect.getdoc(function) or "")
+    _tensor, *others = inspect.signature(function).parameters
+    rest = ", ".join(f"`{each}`" for each in others if f"`{each}" not in NUMPYS[name])
+    return NUMPYS[name] + f" See `np.{name}` for {rest}." * bool(rest)
 
 
 def _parameter(parameter: inspect.Parameter) -> griffe.Parameter:

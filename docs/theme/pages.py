@@ -5,10 +5,11 @@ import inspect
 import json
 import posixpath
 import re
-import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from markupsafe import Markup
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.contrib import search
 from mkdocs.structure.files import File, Files
@@ -17,6 +18,7 @@ from mkdocs.structure.pages import Page
 ROOT = Path(__file__).parents[2]
 ENTRY = re.compile(r"^::: tg\.(\S+)(?:\n    options:)?$", re.MULTILINE)
 LINK = re.compile(r"\]\((\.\./[^)#]+)\)")
+SECTION = re.compile(r'<h\d id="(.*?)".*?>(.*?)</h\d>(.*?)(?=<h\d id=|\Z)', re.DOTALL)
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -46,19 +48,23 @@ def on_page_markdown(markdown: str, page: Page, files: Files, **_: Any) -> str:
     return ENTRY.sub(lambda entry: _entries(entry[1]), LINK.sub(to_source, markdown))
 
 
-def on_post_build(config: MkDocsConfig) -> None:
-    """Give `search/search.js` lunr and MkDocs's list of sections, as scripts that it can load."""
-    folder = Path(config.site_dir, "search")
-    shutil.copy(Path(search.base_path, "templates/search/lunr.js"), folder)
-    listed = json.loads((folder / "search_index.json").read_text(encoding="utf-8"))["docs"]
-    titles = {entry["location"]: entry["title"] for entry in listed}
-    sections = []
-    for entry in listed:
-        page, _, anchor = entry["location"].partition("#")
-        if anchor:
-            parent = f"{page}#{anchor.rpartition('.')[0]}"  # a method's class
-            sections.append(entry | {"within": titles.get(parent, titles[page])})
-    (folder / "sections.js").write_text(f"const sections = {json.dumps(sections)};", "utf-8")
+def on_env(env: Any, config: MkDocsConfig, files: Files) -> None:
+    """Give `search/search.js` lunr and each section's text, as scripts that it can load."""
+    sections = [each for file in files.documentation_pages() for each in _sections(file.page)]
+    script = f"const sections = {json.dumps(sections)};"
+    files.append(File.generated(config, "search/sections.js", content=script))
+    lunr = str(Path(search.base_path, "templates/search/lunr.js"))
+    files.append(File.generated(config, "search/lunr.js", abs_src_path=lunr))
+
+
+def _sections(page: Page) -> Iterator[dict[str, str]]:
+    """MkDocs lists these too, but it puts spaces between the coloured parts of code."""
+    titles = {}
+    for anchor, title, text in SECTION.findall(page.content):
+        title = titles[anchor] = Markup(title).striptags()
+        within = titles.get(anchor.rpartition(".")[0], page.title)  # a method's class
+        text = Markup(text).striptags()
+        yield {"location": f"{page.url}#{anchor}", "title": title, "within": within, "text": text}
 
 
 def _in_checkout(file: File, link: str) -> str:
@@ -74,6 +80,7 @@ def _entries(name: str) -> str:
     module = importlib.import_module(path)
     if last == "*":
         names = sorted(module.__all__, key=str.lower)
+        names.sort(key=lambda each: inspect.ismodule(getattr(module, each)))  # `nn.init` is last
         return "\n\n".join(_entries(name.replace("*", each)) for each in names)
     found = getattr(module, last)
     if inspect.ismodule(found):

@@ -160,7 +160,7 @@ class RNN(_Layer):
     - `num_layers`: how many layers to stack. Each reads the `h` of the one before.
     - `nonlinearity`: "tanh" or "relu".
     - `bias`, `dtype`: as in `Linear`.
-    - `batch_first`: `x` and `output` have the batch before the time. The state is as it was.
+    - `batch_first`: `x` and `output` have the batch before the time. States do not change.
     - `dropout`: the share of elements to drop between layers, in training.
     - `bidirectional`: give each layer a second direction, which reads from the end.
 

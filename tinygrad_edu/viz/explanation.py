@@ -64,7 +64,7 @@ class Explanation:
         return dict(self._exact.values)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the step-through page (.html), the code (.py) or the formulas (.txt)."""
+        """Write to `path` the step-through page (.html), the code (.py) or the formulas (.txt)."""
         contents = {
             ".html": lambda: page_html(self._root),
             ".py": lambda: self.code,

@@ -1,26 +1,26 @@
-// Search with lunr, over the sections that MkDocs lists. MkDocs's own script fetches that list
+// Search with lunr, over the sections that pages.py lists. MkDocs's own script fetches its list
 // in a worker, and a browser allows neither to a page that was opened from disk.
 
-const [query, count, results] = ["query", "count", "results"].map((id) => document.getElementById(id));
+const [query, count, results] = document.querySelectorAll("#query, #count, #results");
 
 // Dots and brackets end a word, so that `layernorm` finds `tg.nn.LayerNorm`.
 lunr.tokenizer.separator = /[^\p{L}\p{N}_]/u;
 const index = lunr(function () {
   this.pipeline.remove(lunr.stopWordFilter); // `where`, `any` and `all` are functions here
-  this.field("title", { boost: 20 });
+  this.field("title", { boost: 10 });
+  this.field("within");
   this.field("text");
   sections.forEach((section, id) => this.add({ ...section, id }));
 });
 
-// The sections that have every word. The last may be unfinished.
+// The best matches first. The words may also be part of a name: `layer norm`, `cross ent`.
 function find(words) {
+  const stems = words.flatMap((word) => index.pipeline.runString(word));
   const matches = index.query((search) => {
-    words.forEach((word) => search.term(word, { boost: 10 }));
-    search.term(words.at(-1) + "*", { usePipeline: false });
+    search.term(words, { boost: 10 });
+    search.term(`*${stems.join("*")}*`, { boost: words.length > 1 ? 20 : 1, usePipeline: false });
   });
-  const hasWord = (word) => new Set(index.search(`${word} ${word}*`).map((match) => match.ref));
-  const required = words.map(hasWord);
-  return matches.filter(({ ref }) => required.every((refs) => refs.has(ref))).map(({ ref }) => sections[ref]);
+  return matches.map(({ ref }) => sections[ref]);
 }
 
 function element(tag, properties, ...children) {
@@ -29,16 +29,19 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+function result({ location, title, within, text }, word) {
+  const start = Math.max(0, text.toLowerCase().indexOf(word) - 60), end = start + 240;
+  const excerpt = (start ? "…" : "") + text.slice(start, end) + (end < text.length ? "…" : "");
+  const link = element("a", { href: location }, title);
+  const heading = element("h3", {}, link, " ", element("small", {}, within));
+  return element("article", {}, heading, element("p", {}, excerpt));
+}
+
 function show() {
   const words = lunr.tokenizer(query.value).map(String);
   const found = words.length ? find(words) : [];
   count.textContent = words.length ? `Sections found: ${found.length}` : "";
-  results.replaceChildren(...found.map(({ location, title, within, text }) => {
-    const start = Math.max(0, text.toLowerCase().indexOf(words[0]) - 60);
-    const link = element("a", { href: location }, title);
-    const excerpt = `${start ? "…" : ""}${text.slice(start, start + 240)}${text.length > start + 240 ? "…" : ""}`;
-    return element("article", {}, element("h3", {}, link, " ", element("small", {}, within)), element("p", {}, excerpt));
-  }));
+  results.replaceChildren(...found.map((section) => result(section, words[0])));
   history.replaceState(null, "", `?${new URLSearchParams({ q: query.value })}`); // for Back
 }
 
