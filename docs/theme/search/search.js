@@ -17,7 +17,7 @@ const index = lunr(function () {
 function find(words) {
   const stems = words.flatMap((word) => index.pipeline.runString(word));
   const matches = index.query((search) => {
-    search.term(words, { boost: 10 });
+    search.term([...words, words.join("_")], { boost: 10 });
     search.term(`*${stems.join("*")}*`, { boost: words.length > 1 ? 20 : 1, usePipeline: false });
   });
   return matches.map(({ ref }) => sections[ref]);
