@@ -1,5 +1,6 @@
 """`explain`: its code gives backward's gradients, and its text reads like the notes."""
 
+import gc
 import html
 
 import numpy as np
@@ -13,6 +14,7 @@ from tests.ops.samples import each_row
 from tests.ops.test_samples import WITH_GRADIENTS, has_a_gradient
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.strategies import programs
+from tinygrad_edu.viz.formulas import derive
 
 
 def parameter(name, *shape):
@@ -148,9 +150,9 @@ def test_an_assignment_reads_as_indexing_unless_it_writes_a_place_twice(second, 
 
 def test_unnamed_forward_values_are_defined():
     text = str(tg.explain(tg.tanh(parameter("W", 2, 2) @ parameter("x", 2) + 1).sum()))
-    assert "1 - tanh1**2" in text
-    assert "tanh1 = np.tanh(t1)" in text
-    assert "t1 = W @ x + 1" in text
+    assert "1 - tanh_out1**2" in text
+    assert "tanh_out1 = np.tanh(t2)" in text
+    assert "t2 = W @ x + 1" in text
 
 
 @pytest.mark.parametrize("kind", [np.array, Tensor])
@@ -169,10 +171,32 @@ def test_constants_that_share_their_source_but_differ_are_told_apart():
     assert "const2 = 1 - Y" in text
 
 
-def test_a_sigmoid_by_hand_needs_no_made_up_names():
-    Z = parameter("Z", 3)
-    A = 1 / (1 + tg.exp(-Z))
-    assert formulas(np.sin(A).sum())[-1] == "dZ = dA * A / (1 + np.exp(-Z)) * np.exp(-Z)"
+def test_a_made_up_name_is_no_function_and_is_the_same_everywhere():
+    x = parameter("x", 2)
+    loss = (np.log(np.cos(x @ x) + 2) * np.log(x @ x + 1)).sum()
+    explanation = tg.explain(loss)
+    assert "log_out2 = np.log(" in str(explanation)
+    assert derive(loss.node).names[loss.node.inputs[0].inputs[1]] == "log_out2"
+    assert explanation.values["log_out2"] == np.log(x @ x + 1).item()
+
+
+def test_a_tensor_called_dx_is_told_from_the_gradient_of_x():
+    x, dx = parameter("x", 2), parameter("dx", 2)
+    assert formulas((x * dx).sum()) == ["d(x) = dx", "ddx = x"]
+    assert derive((x * dx).node).gradient_names[x.node] == "d(x)"
+
+
+def test_the_page_has_the_names_that_were_found_while_the_model_existed(tmp_path):
+    def held():
+        model = nn.Linear(2, 1)
+        return tg.explain(model(np.ones((3, 2))).sum())
+
+    explanation = held()
+    gc.collect()
+    explanation.save(tmp_path / "page.html")
+    assert "dweight = " in str(explanation)
+    assert '"weight"' in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert html.escape('"weight"') in explanation._repr_html_()
 
 
 def test_a_dotted_name_is_bracketed_in_its_gradient():

@@ -66,7 +66,7 @@ class Explanation:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write to `path` the step-through page (.html), the code (.py) or the formulas (.txt)."""
         contents = {
-            ".html": lambda: page_html(self._root),
+            ".html": lambda: page_html(self._root, self._names),
             ".py": lambda: self.code,
             ".txt": lambda: f"{self}\n",
         }
@@ -80,7 +80,8 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         style = "max-height: 30em; overflow: auto; white-space: pre"
-        return f'<pre style="{style}">{html.escape(self._text)}</pre>{notebook_html(self._root)}'
+        page = notebook_html(self._root, self._names)
+        return f'<pre style="{style}">{html.escape(self._text)}</pre>{page}'
 
 
 def _as_text(listing: Listing) -> str:

@@ -21,6 +21,8 @@ class Derivation:
 
     names: dict[Node, str]
     """A name for every node but the plain numbers: the user's, or one that we made up."""
+    gradient_names: dict[Node, str]
+    """`dx` for `x`, or `d(x)` if a tensor is called `dx`."""
     forward: dict[Node, str]
     """What each op computed from its inputs: `W1 @ X`."""
     shares: dict[tuple[Node, int], str]
@@ -39,6 +41,7 @@ def derive(root: Node, given: dict[Node, str] | None = None) -> Derivation:
     quoted = quotable(root, given)
     names = name_all(topological_order(root), given | quoted)
     speller = Speller(Vocabulary(names.values()), exact=False)
+    gradients = {x: gradient_name(name, speller.vocabulary.taken) for x, name in names.items()}
 
     def written(term: Term, node: Node, algebra: Algebra) -> str:
         wanted = algebra.named("", node, term)
@@ -58,9 +61,9 @@ def derive(root: Node, given: dict[Node, str] | None = None) -> Derivation:
             algebra = Algebra(exact=False)
             used = meanings.keys() & topological_order(result)
             known = {each: algebra.atom(meanings[each], names, quoted) for each in used}
-            known[arguments[0]] = algebra.named(gradient_name(names[node]), node)
+            known[arguments[0]] = algebra.named(gradients[node], node)
             shares[node, position] = written(algebra.translate(result, known), node, algebra)
-    return Derivation(names, forward, shares)
+    return Derivation(names, gradients, forward, shares)
 
 
 def quotable(root: Node, given: dict[Node, str]) -> dict[Node, str]:
@@ -106,7 +109,10 @@ def name_all(nodes: list[Node], given: dict[Node, str]) -> dict[Node, str]:
 
 
 def stem_of(node: Node) -> str:
-    """The start of a made-up name: `relu1` is the result of a relu, and `t1` of an operator."""
+    """The start of a made-up name: `t1` is the result of an operator, and `log_out2` of a log.
+
+    The `_out` is there because `log2`, `exp2` and `relu6` are functions.
+    """
     if node.op is None:
         return "leaf" if node.requires_grad else "const"
-    return "t" if has_notation(node.op) else identifier(node.op.name)
+    return "t" if has_notation(node.op) else f"{identifier(node.op.name)}_out"

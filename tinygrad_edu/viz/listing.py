@@ -2,24 +2,26 @@
 
 import copy
 import math
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import Array, Node, topological_order
 from ..core.backward import sum_op
+from ..inspection import Fold, find_folds, find_users
+from ..inspection.activations import LONGEST
 from ..naming import find_expressions
-from ..ops import add, divide, matmul, multiply, negative, subtract
+from ..ops import add, divide, matmul, multiply, negative, sigmoid, subtract
+from ..ops.activations import softmax_op
 from ..ops.reductions import mean_op
 from ..ops.shape import reshape_op
-from .cancelling import multiplied_out
-from .formulas import name_all, quotable, stem_of
+from .formulas import name_all, quotable
 from .lines import Line, count_uses, write_lines
 from .spelling import Speller, Vocabulary, gradient_name, has_notation, identifier
 from .steps import Step, steps
 from .terms import NAME, Algebra, Term
+from .textbook import prediction_minus_target, whole_activations
 
 MEAN_REMARK = "1/m enters here (m = {})"
 SMALL = 3  # ops: a forward value with no name and no more than these is written out
@@ -46,8 +48,11 @@ class _Writer:
     def __init__(self, root: Node, given: dict[Node, str], exact: bool) -> None:
         self.root, self.given, self.algebra = root, given, Algebra(exact)
         self.nodes = topological_order(root)
+        self.users = find_users(self.nodes)
+        self.instead = whole_activations(self.nodes, _with_lines(find_folds(self.nodes), given))
+        self.simpler: dict[str, str] = {}  # what a gradient's formula multiplies out to
         self.quoted = {} if exact else quotable(root, given)
-        self.small = _small_values(self.nodes, given)
+        self.small = _small_values(self.nodes, given) - self.instead.keys()
         self.vocabulary = Vocabulary()
         self.names: dict[Node, str] = {}
         self.gradient_names: dict[Node, str] = {}
@@ -61,7 +66,8 @@ class _Writer:
                 if node.requires_grad or not prefix:
                     if name not in spelled:
                         text = identifier(name) if exact else _on_one_line(name)
-                        text = gradient_name(text) if prefix else text
+                        taken = () if exact else self.vocabulary.taken
+                        text = gradient_name(text, taken) if prefix else text
                         spelled[name] = self.vocabulary.claim(text)
                     claimed[node] = spelled[name]
         self.made_up = {x: self.names[x] for x in names if x not in given and x not in self.quoted}
@@ -81,31 +87,8 @@ class _Writer:
         shown = mentioned | self.given.keys()
         values = {name: node.value for node, name in self.names.items() if node in shown}
         forward = self._forward(mentioned - self.given.keys(), speller)
-        if not self.algebra.exact:
-            simpler = {term.name: multiplied_out(term, speller) for term in wanted}
-            backward = [_with_simpler(line, simpler.get(line.name)) for line in backward]
-            forward, backward = self._renumbered(forward, backward)
+        backward = [_with_simpler(line, self.simpler.get(line.name)) for line in backward]
         return Listing(forward, backward, values | self.vocabulary.values, speller.glossary)
-
-    def _renumbered(self, *tables: list[Line]) -> list[list[Line]]:
-        """Most made-up names are never shown. Number the others without gaps."""
-        shown = {line.name for table in tables for line in table}
-        alike = defaultdict(list)
-        new: dict[str, str] = {}
-        for node, name in self.made_up.items():
-            alike[stem_of(node)].append(name)
-        for names in alike.values():
-            used = [name for name in names if name in shown or f"d{name}" in shown]
-            for old, name in zip(used, names, strict=False):
-                new |= {old: name, f"d{old}": f"d{name}"}
-
-        def renamed(text: str) -> str:
-            return re.sub(r"(?<![\w.])\w+", lambda word: new.get(word[0], word[0]), text)
-
-        return [
-            [Line(renamed(x.name), renamed(x.formula), x.shape, renamed(x.remark)) for x in table]
-            for table in tables
-        ]
 
     def _gradients(self) -> list[Term]:
         """Add up each node's shares, and name the sum as soon as the last share has come."""
@@ -113,15 +96,17 @@ class _Writer:
         waiting: Counter[Node] = Counter()  # how many shares each node has still to get
         for node in reversed(self.nodes):
             if node is root or node in waiting:
-                waiting.update(operand for operand in node.inputs if operand.requires_grad)
+                waiting.update(
+                    operand for operand in self._made(node).inputs if operand.requires_grad
+                )
 
         gradients = {root: algebra.full(algebra.number(1), root)}
         wanted = []
         if root in self.given or root.op is None:  # later lines write the 1 and not its name
             wanted.append(algebra.named(self.gradient_names[root], root, gradients[root]))
-        for step in steps(root):
-            node = step.node
-            known, remark = self._arguments(step, gradients.pop(node))
+        for step in steps(root, self.instead):
+            node = self._made(step.node)
+            known, remark = self._arguments(step, gradients.pop(step.node))
             # Parameters first, as in the notes: dW2, and then dA1.
             for position in sorted(step.shares, key=lambda at: node.inputs[at].op is not None):
                 operand = node.inputs[position]
@@ -135,12 +120,25 @@ class _Writer:
                 elif not waiting[operand] and not total.name:
                     total.name = self.gradient_names[operand]
                 gradients[operand] = total
+                if node.op in (sigmoid, softmax_op) and not waiting[operand]:
+                    self.simpler[total.name] = self._multiplied_out(step)
         return wanted
+
+    def _made(self, node: Node) -> Node:
+        return self.instead.get(node, node)
+
+    def _multiplied_out(self, step: Step) -> str:
+        found = prediction_minus_target(step.node, step.shares[0].value, self.users)
+        if not found or step.node not in self.given:
+            return ""
+        target, m = found
+        error = f"{self.names[step.node]} - {self.names[target] if target else 'one_hot_labels'}"
+        return error if m == 1 else f"({error}) / {m}"
 
     def _arguments(self, step: Step, gradient: Term) -> tuple[dict[Node, Term], str]:
         """The terms for a rule's arguments, and what to say where the rule divides by a count."""
-        node = step.node
-        terms = [gradient, self._value(node), *map(self._value, node.inputs)]
+        node = self._made(step.node)
+        terms = [gradient, self._value(step.node), *map(self._value, node.inputs)]
         known = dict(zip(step.arguments, terms, strict=True))
         is_mean = node.op is mean_op or node.options.get("reduction") == "mean"
         is_loss = math.prod(node.shape) == 1 and (is_mean or _is_mean_by_hand(node))
@@ -179,6 +177,12 @@ class _Writer:
             if isinstance(value, np.ndarray)
         ]
         return [*leaves, *arrays, *lines]
+
+
+def _with_lines(whole: Fold, given: dict[Node, str]) -> set[Node]:
+    """The named nodes, less the variables inside a short function, such as `softmax`."""
+    plain = [x for x in whole.walk() if x.kind == "function" and len(x.ops) <= LONGEST]
+    return given.keys() - {x for fold in plain for x in fold.ops if not x.name}
 
 
 def _small_values(nodes: list[Node], given: dict[Node, str]) -> set[Node]:

@@ -5,7 +5,7 @@ import keyword
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ from .terms import CONSTANT, FULL, NUMBER, SOURCE, Term
 COMPARISON, OR, XOR, AND, SUM, PRODUCT, SIGN, POWER, ATOM = range(9)
 BINDING = {"|": OR, "^": XOR, "&": AND, "+": SUM, "-": SUM, "**": POWER}
 BINDING |= dict.fromkeys(["*", "/", "//", "%", "@"], PRODUCT)
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 
 WRITES = (scatter_add, setitem)
 """NumPy has no expression for these. Each is written as a new array and an assignment to it."""
@@ -58,7 +59,7 @@ class Vocabulary:
 
     def numbered(self, stem: str) -> str:
         """`t1`, then `t2`: a new name whose gradient's name is free too."""
-        stem += "_" if stem[-1].isdigit() or stem.endswith("2d") else ""
+        stem += "_" if stem[-1].isdigit() else ""
         while True:
             self._counts[stem] = self._counts.get(stem, 0) + 1
             name = f"{stem}{self._counts[stem]}"
@@ -95,13 +96,13 @@ def identifier(name: str) -> str:
     return name if name.isidentifier() else f"_{name}"
 
 
-def gradient_name(name: str) -> str:
+def gradient_name(name: str, taken: Container[str] = ()) -> str:
     """What to call a tensor's gradient, in text that is to be read.
 
-    >>> gradient_name("W1"), gradient_name("model.2.weight")
-    ('dW1', 'd(model.2.weight)')
+    >>> gradient_name("W1"), gradient_name("model.2.weight"), gradient_name("x", taken={"dx"})
+    ('dW1', 'd(model.2.weight)', 'd(x)')
     """
-    return f"d{name}" if name.isidentifier() else f"d({name})"
+    return f"d{name}" if name.isidentifier() and f"d{name}" not in taken else f"d({name})"
 
 
 def has_notation(op: Op) -> bool:
@@ -151,6 +152,8 @@ class Speller:
             return Text(f"-{inputs[0].text}", min(inputs[0].binding, SIGN))  # -a * b is -(a * b)
         if op in (negative, CONSTANT_OPS[np.invert]):
             return Text(("-" if op is negative else "~") + inputs[0].at(POWER), SIGN)
+        if op.symbol in MIRRORED and term.inputs[0].op is NUMBER:  # `Z > 0`, not `0 < Z`
+            return _operator(MIRRORED[op.symbol], *reversed(inputs))
         if op.symbol:
             return _operator(op.symbol, *inputs)
         if op in WRITES:

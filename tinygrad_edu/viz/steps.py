@@ -24,11 +24,11 @@ class _KeepingInputs(Runner):
         return Node(super().run(op, inputs, options).value, False, op, inputs, options)
 
 
-def steps(root: Node) -> Iterator[Step]:
+def steps(root: Node, instead: Mapping[Node, Node] = {}) -> Iterator[Step]:
     """Record the backward pass from `root`, op by op. No `.grad` is touched.
 
     Each rule runs once: its recorded result also gives the numbers for the next, which may branch
-    on them.
+    on them. We go back through a node of `instead` as if it had been made like the one given there.
     """
     gradients: dict[Node, Array] = {root: np.ones(root.shape, root.dtype)}
     for node in reversed(topological_order(root)):
@@ -39,12 +39,12 @@ def steps(root: Node) -> Iterator[Step]:
             setting("runner", _KeepingInputs()),
             np.errstate(all="ignore"),  # a formula is right even where its numbers overflow
         ):
-            step = _record(node, np.asarray(gradients.pop(node)))
+            step = _record(instead.get(node, node), np.asarray(gradients.pop(node)))
             for position, share in step.shares.items():
-                earlier = gradients.get(operand := node.inputs[position])
+                earlier = gradients.get(operand := step.node.inputs[position])
                 if operand.op is not None:
                     gradients[operand] = share.value if earlier is None else earlier + share.value
-        yield step
+        yield step._replace(node=node)
 
 
 def _record(node: Node, gradient: Array) -> Step:

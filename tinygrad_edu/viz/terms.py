@@ -14,6 +14,7 @@ from ..core.backward import sum_op
 from ..ops import add, divide, matmul, maximum, multiply, negative, subtract
 from ..ops.arithmetic import raise_to
 from ..ops.indexing import get_last, getitem, scatter_add
+from ..ops.logic import CONSTANT_OPS
 from ..ops.piecewise import gate
 from ..ops.shape import astype_op, broadcast_to_op, copy, reshape_op, transpose_op
 
@@ -78,7 +79,7 @@ class Algebra:
         for node in topological_order(result):
             if node in known:
                 continue
-            if not self.exact and _is_idle_guard(node):
+            if not self.exact and (_is_idle_guard(node) or _is_idle_tie(node)):
                 known[node] = known[node.inputs[0]]
             elif node.op is not None:
                 inputs = [known[operand] for operand in node.inputs]
@@ -249,6 +250,14 @@ def _is_idle_guard(node: Node) -> bool:
         return False
     x, floor = node.inputs
     return floor.is_number and 0 < floor.value <= 1e-4 and np.array_equal(node.value, x.value)
+
+
+def _is_idle_tie(node: Node) -> bool:
+    """Whether this is a rule's `… + gate(grad, a == b) / 2`, and there is no such tie."""
+    if node.op is add and (half := node.inputs[1]).op is divide and half.inputs[0].op is gate:
+        tie = half.inputs[0].inputs[1]
+        return tie.op is CONSTANT_OPS[np.equal] and not tie.value.any()
+    return False
 
 
 def _is_over_m(term: Term) -> bool:

@@ -10,7 +10,6 @@ from ...core import Array, Node, backpropagate, no_grad, topological_order
 from ...naming import locate
 from ..formulas import Derivation, derive
 from ..gradients import past_budget
-from ..spelling import gradient_name
 from .grids import Grids, broadcast_sum
 from .layout import arrange
 
@@ -57,7 +56,7 @@ def tell(root: Node, names: dict[Node, str] | None = None) -> Entry:
 
 def _describe(node: Node, place: int, derivation: Derivation) -> Entry:
     entry: Entry = {"id": place, "name": derivation.names[node]}
-    entry["gradientName"] = gradient_name(entry["name"])
+    entry["gradientName"] = derivation.gradient_names[node]
     if node.op is None:
         return entry | {"kind": "parameter" if node.requires_grad else "input"}
     entry |= {"kind": "op", "op": node.op.label, "formula": derivation.forward[node]}

@@ -1,0 +1,89 @@
+"""Activations and losses that are written out get the formulas of the notes."""
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tests.inspection.test_activations import SPELLINGS, scores
+from tests.viz.test_explanation import assert_code_is_backward, formulas, run
+
+IN_THE_NOTES = {
+    "sigmoid": "dZ = dA * A * (1 - A)",
+    "tanh": "dZ = dA * (1 - A**2)",
+    "relu": "dZ = dA * (Z > 0)",
+    "leaky_relu": "dZ = dA * (Z >= 0) + dA * (Z < 0) * 0.1",
+    "softmax": "dZ = A * (dA - (dA * A).sum(axis=",
+}
+
+
+def softmax(x):
+    e = np.exp(x - x.max(axis=0, keepdims=True))
+    return e / e.sum(axis=0)
+
+
+MORE = [("relu", lambda Z: np.maximum(0, Z)), ("relu", lambda Z: np.where(Z >= 0, Z, 0))]
+MORE += [("softmax", softmax)]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("name", "g"), SPELLINGS + MORE)
+def test_any_spelling_gets_the_formula_of_the_notes(name, g, dtype):
+    Z = scores(dtype=dtype).named("Z")
+    loss = np.sin(g(Z).named("A")).sum()
+    assert formulas(loss)[-1].startswith(IN_THE_NOTES[name])
+    assert_code_is_backward(loss, {"dZ": Z})
+
+
+@pytest.mark.parametrize(("name", "g"), SPELLINGS + MORE)
+def test_at_a_tie_the_code_has_the_slope_of_the_spelling(name, g):
+    Z = tg.Tensor([[-1.0, 0.0, 2.0], [0.0, 0.0, 1.0]], requires_grad=True, name="Z")
+    assert_code_is_backward(np.sin(g(Z)).sum(), {"dZ": Z})
+
+
+@pytest.mark.parametrize(("z", "more"), [(1.0, ""), (0.0, " + dA * (Z == 0) / 2")])
+def test_a_tie_is_shown_only_if_there_is_one(z, more):
+    Z = tg.Tensor([z, 2.0], requires_grad=True)
+    A = np.maximum(0, Z)
+    assert formulas(np.sin(A).sum())[-1] == f"dZ = dA * (Z > 0){more}"
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_nan_of_an_overflow_is_not_hidden():
+    Z = tg.Tensor([-800.0, 1.0], requires_grad=True)
+    loss = (1 / (1 + np.exp(-Z))).sum()
+    loss.backward()
+    assert np.isnan(Z.grad.numpy()[0])
+    np.testing.assert_allclose(run(tg.explain(loss))["dZ"], Z.grad.numpy())
+
+
+def test_a_curve_that_is_a_sigmoid_within_the_rounding_of_float16_keeps_its_own_formula():
+    Z = tg.Tensor([-0.1, 0.2], requires_grad=True, dtype=np.float16)
+    assert formulas((0.5 + Z / 4).sum()) == ["dZ = np.full((2,), 1 / 4)"]
+
+
+def test_a_step_with_a_variable_of_its_own_keeps_its_line():
+    Z = scores().named("Z")
+    e = np.exp(Z)
+    assert formulas(np.sin(e / e.sum(axis=0)).sum())[-1] == "dZ = de * e"
+
+
+Y = np.eye(3)[:, [0, 2, 1, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("g", "cost", "expected"),
+    [
+        (
+            lambda Z: 1 / (1 + np.exp(-Z)),
+            lambda A: -np.sum(Y * np.log(A) + (1 - Y) * np.log(1 - A)) / 5,
+            "(A - Y) / 5",
+        ),
+        (softmax, lambda A: -np.sum(Y * np.log(A)), "A - Y"),
+        (softmax, lambda A: -np.log(A[Y.argmax(0), range(5)]).mean(), "(A - one_hot_labels) / 5"),
+        (softmax, lambda A: np.sum((A - Y) ** 2), ""),
+        (tg.sigmoid, lambda A: np.sum(Y * np.log(A) + (1 - Y) * np.log(1 - A)), ""),
+    ],
+)
+def test_only_a_cross_entropy_multiplies_out_to_prediction_minus_target(g, cost, expected):
+    text = str(tg.explain(cost(g(scores().named("Z")).named("A"))))
+    assert text.partition("multiplies out to ")[2].partition("\n")[0] == expected

@@ -1,0 +1,98 @@
+"""Where a textbook's formula is shorter than the chain rule taken op by op.
+
+`1 / (1 + np.exp(-Z))` is four ops, but the notes go back through it in one: `dA * A * (1 - A)`.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
+
+import numpy as np
+
+from ..core import Array, Node, Op
+from ..inspection import find_users, largest, written_out
+from ..ops import relu, subtract
+from ..ops.activations import softmax_op
+from ..ops.piecewise import gate
+
+RELU = Op(relu.forward)  # as the notes have it. It stands in only where no score is 0.
+RELU.gradient("x")(lambda grad, out, x: gate(grad, x > 0))
+NEAR = 8  # ops from a prediction to the last place where its loss may use the target
+
+
+def whole_activations(order: Sequence[Node], keep: Container[Node]) -> dict[Node, Node]:
+    """For the last op of each activation that is written out, one op that has the same gradient.
+
+    No node in `keep` disappears inside one.
+
+    >>> Z = tg.Tensor([-1.0, 2.0], requires_grad=True)
+    >>> A = (1 / (1 + np.exp(-Z))).node
+    >>> whole_activations(tg.core.topological_order(A), ())[A].op
+    <op sigmoid>
+    """
+    users = find_users(order)
+    places = defaultdict(list)  # the turns of a loop should read alike, so it is all or none
+    for node in order:
+        if node.op is not None:
+            places[node.op, *((id(code), offset) for code, offset in node.source)].append(node)
+    found = {}
+    for nodes in places.values():
+        wholes = {}
+        for node in nodes:
+            if (whole := _as_one_op(node, users, keep)) is None:
+                break
+            wholes[node] = whole
+        else:
+            found |= wholes
+    return found
+
+
+def _as_one_op(node: Node, users: Mapping[Node, list[Node]], keep: Container[Node]) -> Node | None:
+    if node.dtype == np.float16 or (found := written_out(node, users)) is None:
+        return None  # in float16, too many curves are within rounding of a sigmoid
+    op, scores, options, _ = found
+    if op.kinked and not scores.value.all():  # each way to write it has its own slope at 0
+        return None
+    starts = [scores]
+    if op is softmax_op and scores.op is subtract and scores.inputs[0].shape == scores.shape:
+        shift = (1,) * len(scores.shape) + scores.inputs[1].shape
+        if shift[options["axis"] - len(scores.shape)] == 1:  # `Z - Z.max()` changes no softmax
+            starts.insert(0, scores.inputs[0])
+    for start in starts:
+        inside = _between(start, node)
+        is_hidden = all(x.op and x not in keep and {*users[x]} <= inside | {node} for x in inside)
+        if is_hidden and all(np.isfinite(x.value).all() for x in inside):  # an overflow must show
+            return Node(node.value, True, RELU if op is relu else op, [start], options)
+    return None
+
+
+def _between(start: Node, end: Node) -> set[Node]:
+    """What `end` was made from since `start`, and any older node that gets a gradient from it."""
+    found, stack = set(), [end]
+    while stack:
+        new = {x for x in stack.pop().inputs if x.requires_grad and x is not start} - found
+        found |= new
+        stack += [x for x in new if x.time > start.time]
+    return found
+
+
+def prediction_minus_target(
+    out: Node, at_scores: Array, users: Mapping[Node, list[Node]]
+) -> tuple[Node | None, int] | None:
+    """`Y` and `m`, if the gradient at the scores of the probabilities `out` is `(out - Y) / m`.
+
+    That is what the chain rule through any cross-entropy cancels down to. `Y` is `None` if it is
+    the one-hot form of some labels.
+    """
+    near = [out]
+    for node in near:  # which grows as we go
+        near += users[node][: NEAR - len(near)]
+    constants = [x for node in near[1:] for x in node.inputs if not x.requires_grad]
+    targets: dict[Node | None, Array] = {x: x.value for x in constants if not x.is_number}
+    targets[None] = at_scores < 0
+    for node, target in targets.items():
+        if target.size == at_scores.size and 0 < largest(at_scores) < np.inf:
+            error = out.value - target.reshape(out.shape)
+            m = np.rint(largest(error) / largest(at_scores))
+            if largest(error - m * at_scores) < 1e-4 * largest(error):
+                return node, int(m)
+    return None
