@@ -17,7 +17,7 @@ from ..ops import images
 from ..ops.windows import NO_PADDING, Window
 from .elementwise import gate
 from .layout import arranged, blank, in_memory_order, with_short_buffers
-from .registry import kernel_for
+from .registry import kernel_for, kernel_for_rule
 
 MANY_PLACES = 16  # in a larger window, `argmax` is faster than the loop
 BLOCK = 2**14  # so many windows, with their pixels and indices, stay in the processor's cache
@@ -66,6 +66,23 @@ def spread(dy: Array, window: Window, shape: Shape) -> Array:
     return dy
 
 
+@kernel_for_rule(images.max_pool2d_op, "x")
+def to_the_first_maximum(dy: Array, maxima: Array, x: Array, window: Window) -> Array | None:
+    """For the usual pooling, `winners` and `unpool` in one go, with no array of places."""
+    if not _halves(window, x.shape) or np.isnan(maxima).any():
+        return None
+    x, maxima, dy, out = arranged(x), arranged(maxima), arranged(dy), blank(x.shape, dy.dtype)
+    *first, last = [pixels for _, _, pixels in _places(window, x.shape)]
+    waiting = blank(dy.shape, bool, fill=True)  # the windows whose maximum is yet to come
+    for pixels in first:
+        wins = x[pixels] == maxima
+        wins &= waiting
+        waiting ^= wins
+        out[pixels] = gate(dy, wins)
+    out[last] = gate(dy, waiting)
+    return out
+
+
 @kernel_for(images.winners)
 def winners(x: Array, maxima: Array, window: Window) -> Array:
     last = math.prod(window.kernel) - 1
@@ -88,11 +105,6 @@ def winners(x: Array, maxima: Array, window: Window) -> Array:
 @kernel_for(images.unpool)
 def unpool(dy: Array, places: Array, window: Window, shape: Shape) -> Array:
     out = blank(shape, dy.dtype)
-    if dy.size > BLOCK and len(dy) >= 16 and _halves(window, shape):  # long runs beat indices
-        dy, places = arranged(dy), arranged(places)
-        for place, _, part in _places(window, shape):
-            out[part] = gate(dy, places == place)
-        return out
     if dy.size == 0:
         return out
     memory, values, places = _flat(out), _flat(dy), _flat(places)
