@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core import Array, Shape
 from ..ops import activations, losses, reductions
-from .registry import kernel_for
+from .registry import kernel_for, kernel_for_rule
 from .sums import is_between, largest, mean, total
 
 
@@ -63,6 +63,19 @@ def cross_entropy(logits: Array, labels: Array, axis: int, reduction: str) -> Ar
         if is_between(right, 1e-30, 1):
             return _reduce(0 - np.log(right), reduction)
     return nll_loss(log_softmax(logits, axis), labels, axis, reduction)
+
+
+@kernel_for_rule(losses.cross_entropy_op, "logits")
+def errors(
+    grad: Array, out: Array, logits: Array, labels: Array, axis: int, reduction: str
+) -> Array | None:
+    """In the one array of the softmax, with no marks for the labels."""
+    if axis != labels.ndim or reduction != "mean" or not labels.size:
+        return None
+    share = np.ascontiguousarray(softmax(logits, axis))
+    share.ravel()[_places(labels, logits.shape[axis])] -= 1
+    share *= grad / labels.size
+    return share
 
 
 @kernel_for(losses.nll_loss_op)

@@ -98,7 +98,15 @@ def dense(x: Array, weight: Array, bias: Array) -> Array:
     if x.ndim < 2 or x.shape[-1] != weight.shape[1] or np.shape(bias) != weight.shape[:1]:
         return linear.forward(x, weight, bias)
     out = product(all_rows(x), weight.T)
-    out = np.add(out, bias, out if out.dtype == bias.dtype else None)
+    if out.dtype != bias.dtype:
+        out = out + bias
+    elif len(out) < LARGE or not out.flags.c_contiguous:
+        out += bias
+    else:  # NumPy starts its loop afresh for each row, so make the rows longer
+        whole = len(out) // 128 * 128
+        long_rows = out[:whole].reshape(whole // 128, 128 * len(bias))
+        long_rows += np.tile(bias, 128)
+        out[whole:] += bias
     return out if x.ndim == 2 else out.reshape(*x.shape[:-1], len(weight))
 
 
