@@ -124,3 +124,17 @@ def test_an_infinite_pixel_spreads_only_to_those_that_are_made_of_it():
 def test_thin_products_keep_their_dtype(dtype):
     a = (generator.random((20, 3001)) < 0.1).astype(dtype)
     assert_same(tg.Tensor(a) @ a.T, a @ a.T)
+
+
+@pytest.mark.parametrize("batch", [2, 9])  # the two layouts of images
+@pytest.mark.parametrize("pixels", [[0.0, 1.0], [0.0, 1.0, np.nan, -np.inf]])
+def test_pooling_sends_a_gradient_to_the_first_of_equal_maxima_or_nans(batch, pixels):
+    images = generator.choice(pixels, (batch, 3, 6, 8))
+    x, dy = tg.Tensor(images, True), generator.normal(size=(batch, 3, 3, 4))
+    tg.max_pool2d(x, 2).backward(dy)
+
+    def windows(a):
+        return a.reshape(batch, 3, 3, 2, 4, 2).swapaxes(3, 4).reshape(batch, 3, 3, 4, 4)
+
+    first = windows(images).argmax(-1, keepdims=True) == np.arange(4)
+    np.testing.assert_array_equal(windows(x.grad.numpy()), first * dy[..., None])
