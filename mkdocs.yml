@@ -43,6 +43,8 @@ nav:
   - Speed:
       - Making a step fast: jit.md
       - Performance: performance.md
+  - Other machines:
+      - Exporting to ONNX: export.md
   - Reference:
       - Tensors and derivatives: reference/tensor.md
       - Ops: reference/ops.md

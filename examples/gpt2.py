@@ -50,7 +50,7 @@ class GPT2(nn.Module):
         self.ln_f = nn.LayerNorm(WIDTH)
 
     def forward(self, tokens: list[int]) -> Tensor:
-        x = self.wte(np.array(tokens)) + self.wpe(np.arange(len(tokens)))
+        x = self.wte(tokens) + self.wpe(np.arange(len(tokens)))
         last: Tensor = self.ln_f(self.h(x)[-1])
         return self.wte.weight @ last  # the embeddings serve as the last layer too
 

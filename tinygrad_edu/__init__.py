@@ -19,6 +19,7 @@ _ON_FIRST_USE = {
     "checking.diagnosis": ["diagnose"],
     "checkpoint": ["save", "load"],
     "compiler": ["jit"],
+    "export": ["export_onnx"],
     "viz": ["draw", "draw_network", "explain", "plots"],
 }
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from .checking.gradcheck import gradcheck
     from .checkpoint import load, save
     from .compiler.jit import jit
+    from .export import export_onnx
     from .viz import draw, draw_network, explain, plots
 else:
 
@@ -48,7 +50,7 @@ else:
 
 __all__ = ["Tensor", "no_grad", "op", "nn", "optim", "data", "seed", "save", "load", "jit"]
 __all__ += ["gradcheck", "check_backward", "check_layer", "check_numpy", "GradientError", "Report"]
-__all__ += ["diagnose", "draw", "draw_network", "explain", "plots"]
+__all__ += ["diagnose", "draw", "draw_network", "explain", "plots", "export_onnx"]
 __all__ += ops.__all__
 __all__ += transforms.__all__
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tinygrad_edu.cli import demo, predict, train
+from tinygrad_edu.cli import demo, export, predict, train
 from tinygrad_edu.cli.folder import LIMITS
 from tinygrad_edu.cli.recipes import RECIPES
 from tinygrad_edu.cli.splits import NAMED_SETS
@@ -67,6 +67,10 @@ def build_parser() -> argparse.ArgumentParser:
         **file,
     )
     add("--out", "write the table to this file, in UTF-8", **file)
+
+    add = command("export", export.run, "write a trained network as an ONNX file")
+    add("trained", "the --out folder of train", **folder)
+    add("file", "the file to write, such as digits.onnx", **file)
     return parser
 
 

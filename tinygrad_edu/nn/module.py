@@ -52,6 +52,7 @@ class Module(ModuleHints):
     forward: Callable[..., Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        mode.runner.enter(self)
         outer = mode.scope
         try:
             mode.scope = Scope(type(self).__name__, outer, weakref.ref(self))

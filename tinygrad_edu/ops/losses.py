@@ -91,7 +91,7 @@ def one_hot(
     labels, num_classes = array(labels), integer(num_classes, "num_classes")
     if num_classes < 1:
         raise ValueError(f"num_classes must be 1 or more, not {num_classes}.")
-    require_labels(value_of(labels), num_classes)
+    require_labels(labels, num_classes)
     axis = one_axis(axis, labels.shape, extra=1)
     return is_label(labels, num_classes=num_classes, axis=axis).astype(as_array(0, dtype).dtype)
 

@@ -102,11 +102,11 @@ def _placed(stacked: Array, axis: int | None) -> Array:
 
 
 def _stacked_results(f: Function, batches: Sequence[Tensor]) -> Any:
-    count, draws = len(batches[0]), _random_state()
+    count, draws = len(batches[0]), random_state()
     captured = Capture(f, *[x[0] for x in batches])
     # Each example must draw its own random numbers, and leave its own mark on what `f` writes to.
     stored = [entry.result for entry in captured.entries if entry.result.is_held]
-    if count > 1 and not (captured.reads or stored or _random_state() != draws):
+    if not (captured.reads or stored or random_state() != draws):
         try:
             return _replay(captured, batches)
         except ExamplesDiffer:
@@ -117,7 +117,7 @@ def _stacked_results(f: Function, batches: Sequence[Tensor]) -> Any:
     return for_each(_stack, *results)
 
 
-def _random_state() -> bytes:
+def random_state() -> bytes:
     """This changes with each draw from our generator, or from NumPy's global one."""
     return pickle.dumps([generator().bit_generator.state, np.random.get_state(legacy=False)])
 

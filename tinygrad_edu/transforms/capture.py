@@ -1,7 +1,8 @@
 """Run a function once, on example inputs, and list each op that depends on them.
 
-The list is the function without its Python: `vmap` runs it again on a whole batch. It holds for
-other inputs only if the Python did not look at the numbers, so we note each time that it does.
+The list is the function without its Python: `vmap` runs it again on a whole batch, and
+`export_onnx` writes it to a file. It holds for other inputs only if the Python did not look at the
+numbers, so we note each time that it does.
 """
 
 import copy
@@ -106,6 +107,9 @@ class Capture(Runner):
         if read is read_array and (users := list(filter(has_users_rule, ops))):
             return backpropagate(root, seed, read_tensor, within, dict.fromkeys(users, _as_ops))
         return EAGER.backpropagate(root, seed, read_tensor, within)
+
+    def enter(self, module: Any) -> None:
+        self.outer.enter(module)
 
     def branch(self, node: Node) -> bool:
         with setting("runner", self.outer):

@@ -1,0 +1,249 @@
+"""Each op in ONNX's operators (`FORMS`), or else in other ops of ours (`FORMULAS`).
+
+A form takes `out`, which has the shape and dtype of the result, then the op's operands and options.
+It may give its result in a wider dtype. A formula takes tensors, as the op itself does.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import ops
+from ..core import Array, Node, Op, Shape
+from ..core.backward import sum_op
+from ..nn.layers import tokens_op
+from ..ops import (
+    activations,
+    arithmetic,
+    images,
+    logic,
+    losses,
+    normalizing,
+    piecewise,
+    precision,
+    products,
+    reductions,
+    resizing,
+    shape,
+)
+from ..ops.einsum import einsum_op
+from ..ops.indexing import getitem, scatter_add, setitem
+from ..ops.windows import Window
+from ..tensors.scipy_functions import erf
+from ..tensors.writing import overwrite
+from . import indexing
+from .graph import Step, cast, promoted, reshape
+
+Form: TypeAlias = Callable[..., Node]
+UFUNC = logic.CONSTANT_OPS
+
+
+def _operator(kind: str, dtype: Any = None) -> Form:
+    return lambda out, *operands, **given: Step(
+        kind, *promoted(out, *operands), dtype=dtype, **given
+    )
+
+
+def _in_float32(kind: str, *operands: Node, **attributes: Any) -> Node:
+    """onnxruntime has these operators for no other dtype."""
+    return Step(kind, *[cast(x, np.float32) for x in operands], **attributes)
+
+
+def _logical(kind: str) -> Form:
+    return lambda out, *operands: Step(kind, *[cast(x, bool) for x in operands])
+
+
+def _bitwise(kind: str) -> Form:
+    on_bools, on_integers = _logical(kind), _operator(f"Bitwise{kind}")
+    return lambda out, *operands: (on_bools if out.dtype == bool else on_integers)(out, *operands)
+
+
+def _of_floats(kind: str, dtype: Any = None) -> Form:
+    return lambda out, x: Step(kind, cast(x, np.float64), dtype=dtype)
+
+
+def _reduction(kind: str) -> Form:
+    def form(out: Node, x: Node, *, axis: Shape | None, keepdims: bool) -> Node:
+        axes, (x,) = tuple(range(len(x.shape))) if axis is None else axis, promoted(out, x)
+        return Step(kind, x, axes, keepdims=int(keepdims)) if axes else x
+
+    return form
+
+
+def _place_of(kind: str) -> Form:
+    def form(out: Node, x: Node, *, axis: int | None, keepdims: bool) -> Node:
+        (x,) = promoted(x, x)
+        if axis is None:
+            return reshape(Step(kind, reshape(x, [-1]), dtype=np.int64), out.shape)
+        return Step(kind, x, dtype=np.int64, axis=axis, keepdims=int(keepdims))
+
+    return form
+
+
+def _where(out: Node, condition: Node, a: Node, b: Node) -> Node:
+    a, b = promoted(out, a, b)
+    return Step("Where", cast(condition, bool), a, b, dtype=a.dtype)
+
+
+def _remainder(out: Node, a: Node, b: Node) -> Node:
+    """For floats ONNX gives the sign of `a`, and NumPy that of `b`."""
+    a, b = promoted(out, a, b)
+    if a.dtype.kind != "f":
+        return Step("Mod", a, b)
+    rest, zero = Step("Mod", a, b, fmod=1), np.zeros((), a.dtype)
+    differ = Step("Less", Step("Mul", rest, Step("Sign", b)), zero, dtype=bool)
+    return _where(rest, differ, Step("Add", rest, b), rest)
+
+
+def _sliding(window: Window) -> dict[str, Any]:
+    (top, bottom), (left, right) = window.padding
+    pads = top, left, bottom, right
+    return {"kernel_shape": window.kernel, "strides": window.stride, "pads": pads}
+
+
+def _convolution(kind: str, x: Node, w: Node, window: Window, groups: int, **more: Any) -> Node:
+    return _in_float32(
+        kind, x, w, **_sliding(window), dilations=window.dilation, group=groups, **more
+    )
+
+
+def _transposed(out: Node, dy: Node, w: Node, *, window: Window, groups: int, shape: Shape) -> Node:
+    unreached = [(window.padded(shape)[i] - window.span(i)) % window.stride[i] for i in (0, 1)]
+    return _convolution("ConvTranspose", dy, w, window, groups, output_padding=unreached)
+
+
+def _max_pool(out: Node, x: Node, *, window: Window) -> Node:
+    return Step("MaxPool", x if x.dtype == np.float32 else cast(x, float), **_sliding(window))
+
+
+# fmt: off
+_OPERATORS = {
+    ops.add: "Add", ops.subtract: "Sub", ops.multiply: "Mul", ops.divide: "Div",
+    ops.negative: "Neg", arithmetic.power_op: "Pow", ops.matmul: "MatMul", ops.sqrt: "Sqrt",
+    ops.exp: "Exp", ops.log: "Log", ops.sin: "Sin", ops.cos: "Cos", ops.abs: "Abs",
+    ops.maximum: "Max", ops.minimum: "Min", ops.sigmoid: "Sigmoid", ops.tanh: "Tanh",
+    activations.softmax_op: "Softmax", activations.log_softmax_op: "LogSoftmax",
+    UFUNC[np.sign]: "Sign",
+}
+_COMPARISONS = {
+    np.equal: "Equal", np.less: "Less", np.less_equal: "LessOrEqual", np.greater: "Greater",
+    np.greater_equal: "GreaterOrEqual",
+}
+_REDUCTIONS = {
+    sum_op: "ReduceSum", reductions.mean_op: "ReduceMean", reductions.max_op: "ReduceMax",
+    reductions.min_op: "ReduceMin", reductions.prod_op: "ReduceProd",
+}
+_LOGIC = {
+    "And": (np.logical_and, np.bitwise_and), "Or": (np.logical_or, np.bitwise_or),
+    "Xor": (np.logical_xor, np.bitwise_xor), "Not": (np.logical_not, np.invert),
+}
+_ROUNDING = {np.floor: "Floor", np.ceil: "Ceil", np.rint: "Round"}
+# fmt: on
+
+FORMS: dict[Op, Form] = {
+    **{op: _operator(kind) for op, kind in _OPERATORS.items()},
+    **{op: _reduction(kind) for op, kind in _REDUCTIONS.items()},
+    **{UFUNC[f]: _operator(kind, bool) for f, kind in _COMPARISONS.items()},
+    **{UFUNC[f]: _logical(kind) for kind, (f, _) in _LOGIC.items()},
+    **{UFUNC[f]: _bitwise(kind) for kind, (_, f) in _LOGIC.items()},
+    **{UFUNC[f]: _of_floats(kind) for f, kind in _ROUNDING.items()},
+    **dict.fromkeys([shape.copy, shape.astype_op, logic.detach], lambda out, x, **_: x),
+    overwrite: lambda out, x, value: value,
+    UFUNC[np.isnan]: _of_floats("IsNaN", bool),
+    UFUNC[np.isinf]: _of_floats("IsInf", bool),
+    ops.arctan: lambda out, x: _in_float32("Atan", x),
+    erf: lambda out, x: _in_float32("Erf", x),
+    ops.relu: lambda out, x: (
+        Step("Relu", *promoted(out, x))
+        if out.dtype.kind == "f"
+        else Step("Max", cast(x, np.int64), 0)
+    ),
+    piecewise.where_op: _where,
+    arithmetic.remainder: _remainder,
+    einsum_op: lambda out, *operands, subscripts: Step(
+        "Einsum", *promoted(out, *operands), equation=subscripts
+    ),
+    reductions.argmax_op: _place_of("ArgMax"),
+    reductions.argmin_op: _place_of("ArgMin"),
+    reductions.cumsum_op: lambda out, x, axis: Step("CumSum", *promoted(out, x), axis),
+    shape.reshape_op: lambda out, x, shape: reshape(x, shape),
+    shape.transpose_op: lambda out, x, axes: Step("Transpose", x, perm=axes) if axes else x,
+    shape.broadcast_to_op: lambda out, x, shape: Step("Expand", x, shape),
+    shape.concatenate_op: lambda out, *parts, axis, ends: Step(
+        "Concat", *[cast(part, out.dtype) for part in parts], axis=axis
+    ),
+    getitem: lambda out, x, *arrays, index: indexing.read(x, len(x.shape), arrays, index),
+    setitem: indexing.write,
+    scatter_add: indexing.add_at,
+    images.conv2d_op: lambda out, x, w, **options: _convolution("Conv", x, w, **options),
+    images.conv2d_input: _transposed,
+    images.max_pool2d_op: _max_pool,
+    images.avg_pool2d_op: lambda out, x, window: _in_float32(
+        "AveragePool", x, **_sliding(window), count_include_pad=1
+    ),
+}
+
+
+def _variance(x: Array, *, axis: Shape | None, keepdims: bool, divisor: float) -> Array:
+    return ops.square(x - x.mean(axis, keepdims=True)).sum(axis, keepdims=keepdims) / divisor
+
+
+def _log1p(x: Array) -> Array:
+    """`1 + x` is rounded. Dividing by what is then left of `x` makes up for that."""
+    u = 1 + x
+    return ops.where((u == 1) | np.isinf(u), x, ops.log(u) * (x / (u - 1)))
+
+
+def _resize(x: Array, *, axis: int, matrix: resizing.Resizing) -> Array:
+    terms = []
+    for sources, weights in resizing.terms_of(matrix, x.dtype):
+        term = x[(slice(None),) * axis + (sources,)]
+        terms.append(term if weights is None else term * weights[:, *[None] * (x.ndim - 1 - axis)])
+    return sum(terms[1:], terms[0])
+
+
+def _on_floats(formula: Callable[[Array], Array], x: Array) -> Array:
+    return formula(x if x.dtype.kind == "f" else x.astype(float))
+
+
+# The forward pass of each of these is already written in other ops.
+# fmt: off
+_AS_DECLARED = [
+    activations.leaky_relu_op, ops.softplus, ops.silu, ops.gelu, piecewise.gate, shape.stack_op,
+    reductions.logsumexp_op, reductions.length_op, reductions.p_norm, precision.magnitude,
+    normalizing.average, normalizing.center, normalizing.batch_norm, normalizing.layer_norm,
+    normalizing.group_norm, losses.is_label, losses.mse_loss_op, losses.binary_cross_entropy_op,
+    losses.binary_cross_entropy_with_logits_op, losses.nll_loss_op, losses.cross_entropy_op,
+    losses.soft_cross_entropy,
+]
+# fmt: on
+
+_OF_FLOATS: dict[Op, Callable[[Array], Array]] = {
+    ops.log1p: _log1p,
+    ops.expm1: lambda x: ops.tanh(x / 2) * (ops.exp(x) + 1),
+    ops.tan: lambda x: ops.sin(x) / ops.cos(x),
+    ops.sinh: lambda x: (ops.expm1(x) - ops.expm1(-x)) / 2,
+    ops.cosh: lambda x: (ops.exp(x) + ops.exp(-x)) / 2,
+    ops.arctanh: lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2,
+    UFUNC[np.trunc]: lambda x: np.sign(x) * np.floor(abs(x)),
+}
+
+FORMULAS: dict[Op, Callable[..., Array]] = {
+    **{op: op.forward for op in _AS_DECLARED},
+    **{op: partial(_on_floats, formula) for op, formula in _OF_FLOATS.items()},
+    ops.square: lambda x: x * x,
+    arithmetic.raise_to: lambda x, exponent: arithmetic.power_op(x, exponent),
+    piecewise.clip_op: lambda x, low, high: ops.minimum(ops.maximum(x, low), high),
+    logic.round_op: lambda x, decimals: np.rint(x * 10.0**decimals) / 10.0**decimals,
+    UFUNC[np.not_equal]: lambda a, b: ~(a == b),
+    UFUNC[np.isfinite]: lambda x: ~(np.isnan(x) | np.isinf(x)),
+    UFUNC[np.floor_divide]: lambda a, b: np.rint((a - a % b) / b),
+    reductions.var_op: _variance,
+    reductions.std_op: lambda x, **options: ops.sqrt(_variance(x, **options)),
+    products.linear: lambda x, weight, bias: x @ weight.T + bias,
+    resizing.resize: _resize,
+    # ONNX would take -1 for the last row. It refuses `count`, as Embedding refuses both.
+    tokens_op: lambda tokens, count: ops.where(tokens < 0, np.int64(count), tokens),
+}
