@@ -1,5 +1,7 @@
 """A recurrent layer is one native loop forward and one backward, and gives its eager numbers."""
 
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -169,8 +171,16 @@ def test_a_loop_of_any_length_also_serves_work_that_waits_for_the_end_of_the_cal
     for length in 5, 9, 7:
         compiled(length)
     expected = layer(x[:7])[0]
-    monkeypatch.setattr(lengths, "in_numpy", None)
+    monkeypatch.setattr("tinygrad_edu.kernels.recurrent._history", None)  # NumPy's loop needs it
     assert_close(compiled(7), expected)
+
+
+def test_loading_the_compiler_changes_no_kernel():
+    program = """import tinygrad_edu as tg
+kernels = {op: op.kernel for op in tg.core.Op.declared}
+tg.jit
+assert all(op.kernel is kernel for op, kernel in kernels.items())"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_loop_of_any_length_leaves_the_scratch_memory_of_other_programs_alone():

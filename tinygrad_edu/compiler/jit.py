@@ -6,10 +6,10 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from ..core import mode
+from ..kernels.running import running
 from ..tensors import EAGER
 from ..transforms.wrapper import Wrapper
 from .cache import Cache
-from .pending import running
 from .report import report
 from .skipping import NOT_SKIPPED, MustRun, Replays
 from .stage import require_known_layout

@@ -1,34 +1,51 @@
-"""Sequences of varying length: a native loop for a scan whose step is not compiled as a whole.
+"""A native loop for a recurrent layer whose sequences have another length on each call.
 
-A program serves one shape, so a step that meets a new length runs in NumPy. Most of its time goes
-to the scans. Those get a small program of their own, which is told its length when it is run.
+A program serves one shape, so a training step that meets a new length runs in NumPy. Most of its
+time goes to the op `scan`, the loop over time. That alone gets a program, for arrays with spare
+room at the end, and each run tells it where to stop.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..core import Array, no_grad
-from ..ops.scanning import Step, scan
+from ..ops.scanning import Step
 from . import target
+from .cache import Cache
 from .lowerings import NoNativeForm, is_native
 from .memory import aligned, arena
-from .pending import running
 from .program import Program
 from .scans import trace_scan
 from .tracing import Trace, traced
 
 VARYING = 3  # so many different lengths show that they vary
-MOST_LOOPS = 16
+MOST_LOOPS = 16  # for one `jit` function
+
+
+def native_scan(
+    cache: Cache, first: Array, weight: Array, sequences: Sequence[Array], step: Step, reverse: bool
+) -> Array | None:
+    """The result of `scan`, or `None` to leave it to NumPy."""
+    if not all(is_native(x) and x.dtype == first.dtype for x in (first, weight, *sequences)):
+        return None
+    times = slice(None, None, -1 if reverse else 1)  # the compiled loop always goes forward
+    operands = first, weight, [sequence[:, times] for sequence in sequences]
+    if (loop := _loop_for(cache, *operands, step)) is None:
+        return None
+    cache.work.append(loop.program)  # for the report
+    return loop(*operands)[:, times]
 
 
 class AnyLength:
-    """A scan, compiled for arrays that have room for `room` times. It may stop earlier."""
+    """A scan, compiled for sequences of any length up to `room`."""
 
     def __init__(self, first: Array, weight: Array, sequences: list[Array], step: Step, room: int):
         shapes = [first.shape, weight.shape, *[(len(x), room, *x.shape[2:]) for x in sequences]]
         self.inputs, trace = [np.empty(shape, first.dtype) for shape in shapes], Trace()
-        *operands, turns = [traced(trace.input(each)) for each in (*self.inputs, 1.0)]
+        operands, length = [traced(trace.input(x)) for x in self.inputs], traced(trace.input(1.0))
         with no_grad(), np.errstate(all="ignore"):
-            trace.results.append(trace_scan(*operands, step=step, reverse=False, turns=turns))
+            trace.results.append(trace_scan(*operands, step=step, reverse=False, limit=length))
         self.program = Program(trace, target.host())
         self.scratch = aligned(self.program.arena_size)
 
@@ -47,39 +64,25 @@ class AnyLength:
         return results[0][:, : length + 1]
 
 
-def _loop_for(first: Array, weight: Array, sequences: list[Array], step: Step) -> AnyLength | None:
-    """The running function's loop for these operands, if their length has been seen to vary."""
-    cache, length = running.call.cache, sequences[0].shape[1]
+def _loop_for(
+    cache: Cache, first: Array, weight: Array, sequences: list[Array], step: Step
+) -> AnyLength | None:
+    """The loop for these operands, once their length has been seen to vary."""
     key = step, first.dtype, first.shape, weight.shape, *[x[:, 0].shape for x in sequences]
     if key not in cache.loops and len(cache.loops) == MOST_LOOPS:
         return None
     loop: AnyLength | None
-    lengths, room, loop = cache.loops.setdefault(key, (set(), 0, None))
-    if len(lengths) < VARYING:
-        lengths.add(length)
-    if len(lengths) == VARYING and length > room:
-        # An odd number, as parts that lie a power of two apart compete for places in the cache.
-        room = 2 * max(length, *lengths) + 1
+    seen, room, loop = cache.loops.setdefault(key, (set(), 0, None))
+    length = sequences[0].shape[1]
+    if len(seen) < VARYING:
+        seen.add(length)
+    if len(seen) == VARYING and length > room:
+        # Twice as much, so that we seldom compile again. And an odd number, as arrays that lie a
+        # power of two apart compete for the same places in the processor's cache.
+        room = 2 * max(length, *seen) + 1
         try:
             loop = AnyLength(first, weight, sequences, step, room)
         except NoNativeForm:
             loop = None
-        cache.loops[key] = lengths, room, loop
+        cache.loops[key] = seen, room, loop
     return loop
-
-
-in_numpy = scan.kernel or scan.forward
-
-
-def _scan(first: Array, weight: Array, *sequences: Array, step: Step, reverse: bool) -> Array:
-    """Takes the place of the kernel of `scan`, to which it leaves all work outside `jit`."""
-    operands, times = (first, weight, *sequences), slice(None, None, -1 if reverse else 1)
-    if running.call is not None and all(is_native(x) and x.dtype == first.dtype for x in operands):
-        in_turn = [sequence[:, times] for sequence in sequences]
-        if loop := _loop_for(first, weight, in_turn, step):
-            running.call.cache.work.append(loop.program)  # for the report
-            return loop(first, weight, in_turn)[:, times]
-    return in_numpy(*operands, step=step, reverse=reverse)
-
-
-scan.kernel = _scan

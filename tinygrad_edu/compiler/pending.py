@@ -1,6 +1,5 @@
 """Nodes whose value has been put off, and how NumPy computes one when native code has not."""
 
-import threading
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 
 from ..core import Array, Node, Shape, clock, no_grad, read_array, setting, topological_order
 from ..core.backward import Reader
+from ..kernels.running import running
 from ..tensors import EAGER
 from .program import Program
 
@@ -37,15 +37,6 @@ class Rerun:
     @cached_property
     def values(self) -> dict[int, Array]:
         return dict(zip(self.times, self.program.unstored_values(self.inputs), strict=True))
-
-
-class _Running(threading.local):
-    """The call of a `jit` function that this thread is in, whichever runner is on top of it."""
-
-    call: Any = None
-
-
-running = _Running()
 
 
 class Pending(Node):

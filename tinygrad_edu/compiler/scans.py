@@ -29,9 +29,9 @@ def trace_scan(
     *sequences: Value,
     step: Step,
     reverse: bool,
-    turns: Value | None = None,
+    limit: Value | None = None,
 ) -> Value:
-    """The history of a scan. If the input `turns` is given, only so many times are filled."""
+    """The history of a scan. If the input `limit` is given, only so many times are filled."""
     state = [_window(first[part,]) for part in range(first.shape[0])]
     items = {_window(each[:, 0]): each for each in sequences}
     windows = {(weight_window := _window(weight)): weight[None,]}
@@ -67,7 +67,7 @@ def trace_scan(
     require(not trace.conditions and all(value.kind != "call" for value in body))
     windows = {window: value for window, value in windows.items() if window in body}
     require(all((x.shape, x.dtype) == (state[0].shape, first.dtype) for x in results))
-    detail = Scan(state, list(windows), results, reverse, turns.detail if turns else None)
+    detail = Scan(state, list(windows), results, reverse, limit.detail if limit else None)
     shape = len(results), sequences[0].shape[1] + 1, *first.shape[1:]
     return Value("scan", shape, first.dtype, (first, *windows.values()), detail)
 

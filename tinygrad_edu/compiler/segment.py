@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core import Array, Node, Op, no_grad, setting
 from ..tensors import Tensor, assign, tensor_at
-from . import lengths, target  # noqa: F401  (lengths gives `scan` its native forms)
+from . import scans, target  # noqa: F401  (scans adds to LOWERINGS)
 from .cache import MOST_ENTRIES, Cache
 from .lowerings import NoNativeForm
 from .pending import Pending, Rerun, dependencies, follow_recipes, is_pending

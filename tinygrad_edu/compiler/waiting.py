@@ -4,12 +4,14 @@ import weakref
 from collections.abc import Container
 from typing import Any
 
-from ..core import Node, Runner, clock
+from ..core import Array, Node, Runner, clock
+from ..kernels.running import running
 from ..naming.source import find_source
 from ..tensors import Tensor, last_node, point_at
 from ..tensors.gone import NO_GRAPH
 from .cache import Cache
-from .pending import compute_in_numpy, is_pending, running
+from .lengths import native_scan
+from .pending import compute_in_numpy, is_pending
 from .report import InNumPy
 from .segment import Segment
 
@@ -59,6 +61,10 @@ class Waiting(Segment):
                 self._flush(set(self.pending))
             else:
                 self._start_again()
+
+    def native_scan(self, *arguments: Any) -> Array | None:
+        """The NumPy kernel of `scan` asks this first, in case we have a loop for any length."""
+        return native_scan(self.cache, *arguments)
 
     def _awaits_backward(self) -> bool:
         """Whether a backward pass may be still to come, which would need every value."""

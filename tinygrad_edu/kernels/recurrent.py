@@ -7,10 +7,14 @@ from ..ops.recurrent import LSTM
 from ..ops.scanning import Step, scan
 from .layout import keep_freed_memory
 from .registry import kernel_for
+from .running import running
 
 
 @kernel_for(scan)
 def loop(first: Array, weight: Array, *sequences: Array, step: Step, reverse: bool) -> Array:
+    call = running.call  # inside `tg.jit`, which may have compiled this loop
+    if call and (done := call.native_scan(first, weight, sequences, step, reverse)) is not None:
+        return done
     keep_freed_memory()
     if step == LSTM.step and not reverse:
         return _lstm(first, weight, *sequences)
