@@ -10,12 +10,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
-from tinygrad_edu.compiler import lengths, stage
+from tinygrad_edu.compiler import scan_lengths, stage
 from tinygrad_edu.compiler.cache import Cache
 from tinygrad_edu.compiler.kernels import Repeat
 from tinygrad_edu.compiler.lowerings import constant
 from tinygrad_edu.compiler.memory import arena
-from tinygrad_edu.compiler.scans import _through_assembly
+from tinygrad_edu.compiler.scan_lowering import _through_assembly
 from tinygrad_edu.compiler.values import assemble
 from tinygrad_edu.ops.scanning import scan
 
@@ -145,13 +145,13 @@ def test_one_pair_of_loops_serves_every_length(kind, monkeypatch):
     layer, made, run = kind(3, 5, 2, bidirectional=True, dtype=np.float64), [], []
     f = with_its_gradients(layer)
 
-    class Noted(lengths.AnyLength):
+    class Noted(scan_lengths.AnyLength):
         def __call__(self, *operands):
             made.extend({self} - {*made})
             run.append(self)
             return super().__call__(*operands)
 
-    monkeypatch.setattr(lengths, "AnyLength", Noted)
+    monkeypatch.setattr(scan_lengths, "AnyLength", Noted)
     compiled, results = tg.jit(f), []
     for length in 5, 9, 7, 1, 19, 2, 13, 20, 6:
         run.clear()
@@ -185,7 +185,7 @@ assert all(op.kernel is kernel for op, kernel in kernels.items())"""
 
 def test_a_loop_of_any_length_leaves_the_scratch_memory_of_other_programs_alone():
     operands = np.ones((1, 3, 5)), np.ones((5, 5)), [np.ones((2, 4, 3, 5))] * 2
-    loop = lengths.AnyLength(*operands, decay, room=9)
+    loop = scan_lengths.AnyLength(*operands, decay, room=9)
     memory = arena.at_least(loop.program.arena_size)
     memory[:] = 7
     assert_close(loop(*operands), scan(*operands[:2], *operands[2], step=decay, reverse=False))

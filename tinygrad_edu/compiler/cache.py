@@ -53,7 +53,7 @@ class Cache(threading.local):
         self.entries = 0
         self.programs: list[Program] = []
         self.work: list[Any] = []  # what the last call did, for its report
-        self.loops: dict[object, tuple[set[int], int, Any]] = {}  # see lengths.py
+        self.loops: dict[object, tuple[set[int], int, Any]] = {}  # see scan_lengths.py
         self.refused: Entry | None = None  # where this call has found no program
         # By the shapes of a call's first op: how many calls in a row found no program, and where.
         self.waiting: dict[object, tuple[int, Entry]] = {}

@@ -13,10 +13,10 @@ import numpy as np
 from .. import ops
 from ..core import Shape
 from ..ops.arithmetic import power_op
-from .gathers import schedule_gather, schedule_scatter
+from .index_kernels import schedule_gather, schedule_scatter
 from .kernels import Access, Check, Contraction, Expression, Kernel, Loop, Store
 from .memory import allocate, memory_order
-from .repeats import schedule_scan
+from .scan_schedule import schedule_scan
 from .target import Target
 from .tiling import Reading, choose_vector_axis, plan
 from .values import Map, Value, in_order, literal

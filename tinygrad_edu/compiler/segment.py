@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core import Array, Node, Op, no_grad, setting
 from ..tensors import Tensor, assign, tensor_at
-from . import scans, target  # noqa: F401  (scans adds to LOWERINGS)
+from . import scan_lowering, target  # noqa: F401  (the first adds to LOWERINGS)
 from .cache import MOST_ENTRIES, Cache
 from .lowerings import NoNativeForm
 from .pending import Pending, Rerun, dependencies, follow_recipes, is_pending

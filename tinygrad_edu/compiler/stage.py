@@ -18,7 +18,7 @@ import numpy as np
 from ..extras import MissingExtraError
 from ..kernels.cores import core_count
 from .code import Code, Pointer
-from .gathers import write_indexing
+from .index_kernels import write_indexing
 from .kernels import Access, Check, Contraction, Indexing, Loop, Repeat
 from .loops import Body, write_loop
 from .products import write_contraction

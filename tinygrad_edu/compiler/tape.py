@@ -22,11 +22,11 @@ from ..optim import Optimizer
 from ..tensors import tensor_at
 from ..tensors.user_ops import UsersOp, has_users_rule
 from .cache import Entry
-from .indices import counted_masks, index_key
+from .flushing import CallState
+from .index_keys import counted_masks, index_key
+from .index_lowering import corner_of
 from .pending import BackwardPass, Pending, put_off
-from .picking import corner_of
 from .segment import NEW
-from .waiting import Waiting
 
 Key = tuple[object, ...]
 
@@ -35,7 +35,7 @@ NOT_OURS = "it goes through your own op or rule, or through a mask whose count c
 MOST_COUNTS = 3  # if a mask has picked more different numbers of elements, we expect new ones
 
 
-class Call(Waiting, Runner):
+class Call(CallState, Runner):
     """The runner for one call of a `jit` function. What it cannot put off, it hands to `outer`."""
 
     def _give_slot(self, node: Node) -> object:

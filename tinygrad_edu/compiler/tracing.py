@@ -17,7 +17,7 @@ from ..core.backward import Reader, Step
 from ..naming.source import Source
 from ..ops.arithmetic import raise_to
 from ..tensors import EAGER, Tensor, tensor_at
-from . import images, picking  # noqa: F401  (they add to LOWERINGS)
+from . import images, index_lowering  # noqa: F401  (they add to LOWERINGS)
 from .functions import COMPARISONS
 from .kernels import NumPyCall
 from .lowerings import LOWERINGS, NoNativeForm, Provided, constant, given, is_native, require

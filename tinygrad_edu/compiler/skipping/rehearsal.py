@@ -18,7 +18,7 @@ from ...random import drawing_from
 from ...tensors import Tensor, assign, leave_gradient, read_tensor, tensor_at
 from ...tensors.gone import NO_GRAPH
 from ...tensors.user_ops import has_users_rule
-from ..indices import counted_masks
+from ..index_keys import counted_masks
 from ..lowerings import NoNativeForm
 from ..tracing import Symbol, Trace, traced
 from .guards import Guards

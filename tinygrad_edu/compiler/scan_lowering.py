@@ -1,7 +1,7 @@
 """The lowering of `scan`: its step is traced once, however long the sequence is.
 
 The step becomes a small graph of its own, the *body*. Its inputs are *windows*: each shows one time
-of an array, and moves on with every turn of the loop. `repeats.py` makes kernels of it.
+of an array, and moves on with every turn of the loop. `scan_schedule.py` makes kernels of it.
 """
 
 import functools
@@ -13,7 +13,7 @@ from ..core import Array, setting
 from ..ops.scanning import Step, scan
 from ..tensors import Tensor, tensor_at
 from .lowerings import lowers, require
-from .repeats import Scan
+from .scan_schedule import Scan
 from .tracing import Symbol, Trace, traced
 from .values import Map, Value, elementwise, in_order, merge_repeats
 

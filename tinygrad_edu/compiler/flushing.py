@@ -10,15 +10,15 @@ from ..naming.source import find_source
 from ..tensors import Tensor, last_node, point_at
 from ..tensors.gone import NO_GRAPH
 from .cache import Cache
-from .lengths import native_scan
 from .pending import compute_in_numpy, is_pending
 from .report import InNumPy
+from .scan_lengths import native_scan
 from .segment import Segment
 
 MOST_NOTES = 200
 
 
-class Waiting(Segment):
+class CallState(Segment):
     """The state of one call of a `jit` function, as it goes from segment to segment."""
 
     def __init__(self, cache: Cache, outer: Runner) -> None:

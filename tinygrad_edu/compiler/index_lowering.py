@@ -15,7 +15,7 @@ from .. import ops
 from ..core import Array, Op, Shape
 from ..ops import indexing, reductions, resizing
 from ..ops.indexing import ARRAY, Index
-from .gathers import Picks
+from .index_kernels import Picks
 from .lowerings import LOWERINGS, Provided, constant, convert, lowers, require
 from .values import Map, Value, assemble, compare, elementwise, literal, region, where
 

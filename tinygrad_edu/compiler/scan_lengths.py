@@ -16,7 +16,7 @@ from .cache import Cache
 from .lowerings import NoNativeForm, is_native
 from .memory import aligned, arena
 from .program import Program
-from .scans import trace_scan
+from .scan_lowering import trace_scan
 from .tracing import Trace, traced
 
 VARYING = 3  # so many different lengths show that they vary
