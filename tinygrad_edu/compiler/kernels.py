@@ -25,8 +25,8 @@ class Buffer:
     """A piece of memory.
 
     Its `role` is "input", "number" or "constant" if it exists before the program runs, and "output"
-    or "scratch" if the program fills it. A "register" turned out to need no memory. A "window" is
-    one time of another array: see `Repeat`.
+    or "scratch" if the program fills it. A "register" turned out to need no memory. A "cursor" has
+    none of its own: it is `over[turn]`, on each turn of a `Repeat`.
     """
 
     role: str
@@ -35,7 +35,7 @@ class Buffer:
     argument: int = 0  # which of the program's arguments holds it,
     start: int = 0  # and at which byte
     contents: Any = None  # the array of a constant
-    over: Access | None = None  # the array of a window, with a first axis for the turns
+    over: Access | None = None  # the array that a cursor moves along
 
 
 class Access(NamedTuple):
@@ -58,6 +58,12 @@ class Access(NamedTuple):
             raise AssertionError(f"A kernel would reach {ends} in a buffer of {self.buffer.span}.")
         pairs = zip(shape, self.strides, strict=True)
         return self._replace(strides=tuple(stride * (size > 1) for size, stride in pairs))
+
+    def cursor(self, shape: Shape) -> Access:
+        """`self[turn]`, for a kernel in a `Repeat`. With every turn in bounds, so is the cursor."""
+        over = self.within(shape)
+        span = span_of(shape[1:], over.strides[1:])
+        return Access(Buffer("cursor", over.buffer.dtype, span, over=over), over.strides[1:])
 
     def footprint(self, shape: Shape) -> int:
         """About how many different elements this touches."""
@@ -220,7 +226,7 @@ class Check:
 
 @dataclass(eq=False)
 class Repeat:
-    """Run some kernels `turns` times. After each turn, every window moves on by one."""
+    """`for turn in range(turns)`, around some kernels. They see `turn` only through cursors."""
 
     turns: int
     kernels: list[Kernel]

@@ -45,7 +45,7 @@ def write_contraction(kernel: Contraction, target: Target) -> Body:
         ahead[resident] = 2 * block * itemsize if first == len(axes) - 1 else PREFETCH
     for k, over in enumerate(read.buffer.over for read in kernel.reads):
         if over and byte_count(over.buffer) > MEMORY_BYTES and axes[-1].strides[k]:
-            ahead[k] = over.strides[0] * itemsize  # the same place in the next turn's window
+            ahead[k] = over.strides[0] * itemsize  # the same place on the next turn
 
     def loop(i: int) -> LoopSteps:
         return axes[i].size, tiling.tile[i], axes[i].strides

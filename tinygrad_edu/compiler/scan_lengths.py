@@ -16,7 +16,7 @@ from .cache import Cache
 from .lowerings import NoNativeForm, is_native
 from .memory import aligned, arena
 from .program import Program
-from .scan_lowering import trace_scan
+from .scan_lowering import lower_scan
 from .tracing import Trace, traced
 
 VARYING = 3  # so many different lengths show that they vary
@@ -45,7 +45,9 @@ class AnyLength:
         self.inputs, trace = [np.empty(shape, first.dtype) for shape in shapes], Trace()
         operands, length = [traced(trace.input(x)) for x in self.inputs], traced(trace.input(1.0))
         with no_grad(), np.errstate(all="ignore"):
-            trace.results.append(trace_scan(*operands, step=step, reverse=False, limit=length))
+            trace.results.append(
+                lower_scan(None, *operands, step=step, reverse=False, limit=length)
+            )
         self.program = Program(trace, target.host())
         self.scratch = aligned(self.program.arena_size)
 

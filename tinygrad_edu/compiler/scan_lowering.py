@@ -1,7 +1,7 @@
-"""The lowering of `scan`: its step is traced once, however long the sequence is.
+"""The loop over time of a recurrent layer (the op `scan`), as one value of the compiler's graph.
 
-The step becomes a small graph of its own, the *body*. Its inputs are *windows*: each shows one time
-of an array, and moves on with every turn of the loop. `scan_schedule.py` makes kernels of it.
+Unrolled, its code would grow with the length. So the step is traced once, into a small graph of its
+own, the *body*. The body reads arrays through *cursors*: inputs that mean `array[t]` on turn `t`.
 """
 
 import functools
@@ -19,61 +19,55 @@ from .values import Map, Value, elementwise, in_order, merge_repeats
 
 
 @lowers(scan)
-def _scan(out: Array, *operands: Value, step: Step, reverse: bool) -> Value:
-    return trace_scan(*operands, step=step, reverse=reverse)
-
-
-def trace_scan(
-    first: Value,
-    weight: Value,
-    *sequences: Value,
-    step: Step,
-    reverse: bool,
-    limit: Value | None = None,
+def lower_scan(
+    out: Array, *operands: Value, step: Step, reverse: bool, limit: Value | None = None
 ) -> Value:
     """The history of a scan. If the input `limit` is given, only so many times are filled."""
-    state = [_window(first[part,]) for part in range(first.shape[0])]
-    items = {_window(each[:, 0]): each for each in sequences}
-    windows = {(weight_window := _window(weight)): weight[None,]}
+    first, weight, *sequences = operands
+    state = [_cursor(first[part,]) for part in range(first.shape[0])]
+    items = {_cursor(each[:, 0]): each for each in sequences}
+    cursors = {(weight_cursor := _cursor(weight)): weight[None,]}  # each one's array, time first
     with setting("runner", trace := Trace()):
-        parts = step([*map(_symbol, state)], _symbol(weight_window), *map(_symbol, items))
-
-    def at_each_turn(value: Value) -> Value:
-        """Given a value with time as its first axis, what the body sees of it."""
-        value = _through_assembly(value)
-        base = value.base
-        if base.kind == "literal":
-            return value[0,]
-        if base.kind == "elementwise" and base.detail is ops.add:  # such as a bias: save a pass
-            terms = [each.view(value.shape, value.mapping) for each in base.inputs]
-            return elementwise(ops.add, *map(at_each_turn, terms))
-        _prefer_rows(base)
-        windows[window := _window(value[0,])] = value
-        return window
+        parts = step([*map(_symbol, state)], _symbol(weight_cursor), *map(_symbol, items))
 
     @functools.cache
-    def with_windows(value: Value) -> Value:
-        """Each view of an item gets its own window, so the parts of an item can lie anywhere."""
+    def rewritten(value: Value) -> Value:
+        """Give each view of an item, such as one gate's `x[0]`, a cursor of its own."""
         if value.base in items:
-            return at_each_turn(_at_all_times(value, items[value.base]))
+            return _at_this_turn(_at_all_times(value, items[value.base]), cursors)
         if not value.inputs:
             return value
         _prefer_rows(value)
-        inputs = tuple(map(with_windows, value.inputs))
+        inputs = tuple(map(rewritten, value.inputs))
         return Value(value.kind, value.shape, value.dtype, inputs, value.detail)
 
-    same = merge_repeats(results := [with_windows(traced(part)) for part in parts])
+    same = merge_repeats(results := [rewritten(traced(part)) for part in parts])
     body = in_order(results := [same[result] for result in results])
+    # A native loop cannot stop halfway, for a check or to call NumPy.
     require(not trace.conditions and all(value.kind != "call" for value in body))
-    windows = {window: value for window, value in windows.items() if window in body}
     require(all((x.shape, x.dtype) == (state[0].shape, first.dtype) for x in results))
-    detail = Scan(state, list(windows), results, reverse, limit.detail if limit else None)
+    used = {cursor: array for cursor, array in cursors.items() if cursor in body}
+    detail = Scan(state, list(used), results, reverse, limit.detail if limit else None)
     shape = len(results), sequences[0].shape[1] + 1, *first.shape[1:]
-    return Value("scan", shape, first.dtype, (first, *windows.values()), detail)
+    return Value("scan", shape, first.dtype, (first, *used.values()), detail)
 
 
-def _window(like: Value) -> Value:
-    return Value("input", like.shape, like.dtype, detail=object())  # which no other is equal to
+def _at_this_turn(value: Value, cursors: dict[Value, Value]) -> Value:
+    """`value[t]`, as the body computes it. Any new cursor that it needs goes into `cursors`."""
+    value = _through_assembly(value)
+    base = value.base
+    if base.kind == "literal":
+        return value[0,]
+    if base.kind == "elementwise" and base.detail is ops.add:  # add a bias here, and save a pass
+        terms = [each.view(value.shape, value.mapping) for each in base.inputs]
+        return elementwise(ops.add, *[_at_this_turn(term, cursors) for term in terms])
+    _prefer_rows(base)
+    cursors[cursor := _cursor(value[0,])] = value
+    return cursor
+
+
+def _cursor(like: Value) -> Value:
+    return Value("input", like.shape, like.dtype, detail=object())  # so that no two are merged
 
 
 def _symbol(value: Value) -> Tensor:
@@ -89,18 +83,18 @@ def _at_all_times(view: Value, sequence: Value) -> Value:
 
 
 def _prefer_rows(value: Value) -> None:
-    """Have a product fill its vectors along the last axis, as the history lies.
+    """Have a product fill its vectors along the last axis, which is contiguous in the history.
 
-    That may take a copy of the weights. One product would shun it, but all turns share it.
+    That may take a transposed copy of the weights: too dear for one product, but not for all turns.
     """
     if value.kind == "contract" and value.ndim and value.detail.preferred_axis is None:
         value.detail = value.detail._replace(preferred_axis=value.ndim - 1)
 
 
 def _through_assembly(view: Value) -> Value:
-    """Read a view from the part that it was assembled from, if it lies within one.
+    """Simplify `concatenate([a, b])[: len(a)]` to `a`, and so any view that lies within one part.
 
-    The gradient at a history is mostly zeros, around the gradient at `h`. So it is never built.
+    The gradient at a history is mostly zeros, around the gradient at `h`. Thus it is never built.
     """
     if view.base.kind != "assemble":
         return view
@@ -108,7 +102,7 @@ def _through_assembly(view: Value) -> Value:
     for part, place in reversed([*zip(view.base.inputs, view.base.detail, strict=True)]):
         part_low, part_high = _box(part.shape, place)
         if (high < part_low).any() or (low > part_high).any():
-            continue
+            continue  # the view misses this part, and sees those that were written before it
         steps = np.array(place.steps, int).reshape(part.ndim, view.base.ndim)
         if (low < part_low).any() or (high > part_high).any() or (abs(steps) > 1).any():
             return view

@@ -1,12 +1,16 @@
-"""Scheduling a scan: the usual kernels for one step, inside a `Repeat` that moves their windows."""
+"""From a recurrent layer's traced step to kernels: the usual ones, inside a loop over time.
+
+Turn `t` reads its state from `history[:, t]`, and writes its results to `history[:, t + 1]`.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ..core import Shape
 from .fusion import drop_unread, fuse
-from .kernels import Access, Buffer, Kernel, Repeat, span_of
+from .kernels import Access, Buffer, Kernel, Repeat
 from .memory import allocate
 from .values import Value, literal, region
 
@@ -16,67 +20,65 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Scan:
-    """The body of a scan. The scan's inputs are its first state, and an array for each window."""
+    """One step, as a graph. The scan's inputs are its first state, and each cursor's array."""
 
-    state: list[Value]  # windows on the results of the turn before
-    windows: list[Value]
+    state: list[Value]  # the inputs that stand for the results of the turn before
+    cursors: list[Value]  # the others, each of which stands for `array[t]`
     results: list[Value]
     reverse: bool
-    limit: Access | None
+    limit: Access | None  # where the program finds the length, if that varies
 
 
 def schedule_scan(outer: Schedule, value: Value) -> Access:
     """Add the kernels that fill a scan's history, and return its place."""
-    scan, (first, *arrays), turns = value.detail, value.inputs, value.shape[1] - 1
-    history = allocate(value.shape, value.dtype, range(value.ndim), gaps=False)
-    times = slice(None, None, -1 if scan.reverse else 1)
-
-    def part_of(access: Access, shape: tuple[int, ...], *index: object) -> Access:
-        return access.through(region(shape, index)[1])
-
-    def window(access: Access, shape: tuple[int, ...]) -> Access:
-        """Time is the first axis of `access`. With all times in bounds, so is the window."""
-        access = access.within(shape)
-        span = span_of(shape[1:], access.strides[1:])
-        return Access(Buffer("window", access.buffer.dtype, span, over=access), access.strides[1:])
-
-    in_turns = part_of(history, value.shape, slice(None), times)
-    for part in range(value.shape[0]):
+    scan, (first, *arrays), shape = value.detail, value.inputs, value.shape
+    history, turns = allocate(shape, value.dtype, range(value.ndim), gaps=False), shape[1] - 1
+    times = slice(None, None, -1 if scan.reverse else 1)  # in reverse, we flip every array's time
+    flipped = _part(history, shape, slice(None), times)
+    for part in range(shape[0]):
         start = first[part,] if part < len(scan.state) else literal(0, value.dtype, first.shape[1:])
-        outer.write(part_of(in_turns, value.shape, part, 0), start)
+        outer.write(_part(flipped, shape, part, 0), start)
 
-    def of_history(part: int, start: int) -> Access:
-        access = part_of(in_turns, value.shape, part, slice(start, None))
-        return window(access, (turns, *value.shape[2:]))
+    def in_history(part: int, start: int) -> Access:
+        return _part(flipped, shape, part, slice(start, None)).cursor((turns, *shape[2:]))
 
-    known = [(each, of_history(part, 0)) for part, each in enumerate(scan.state)]
-    for each, array in zip(scan.windows, arrays, strict=True):
-        place = outer.place(array)
-        if not place.strides[0]:  # the same at all times, as the weights are
-            known.append((each, part_of(place, array.shape, 0)))
-            continue
-        if place.strides[-1] not in (0, 1):
-            place = allocate(array.shape, array.dtype, range(array.ndim), gaps=False)
-            outer.write(place, array)  # vectors need neighbours
-        known.append((each, window(part_of(place, array.shape, times), array.shape)))
-
-    body = type(outer)(outer.target, known)
+    known = {each: in_history(part, 0) for part, each in enumerate(scan.state)}
+    for each, array in zip(scan.cursors, arrays, strict=True):
+        known[each] = _at_this_turn(outer, array, times)
+    body = type(outer)(outer.target, known.items())  # a Schedule, whose module imports this one
     body.add([], scan.results)
     for part, result in enumerate(scan.results):
-        body.write(of_history(part, 1), result)
+        body.write(in_history(part, 1), result)
 
-    # What is the same on every turn, such as a transposed copy of the weights, is done beforehand.
-    repeated: list[Kernel] = []
-    changing: set[Buffer] = set()
-    for kernel in body.kernels:
-        touched = [access.buffer for access in (*kernel.reads, *kernel.writes)]
-        writers = sum(each.writes[0].buffer is touched[-1] for each in body.kernels)
-        if writers > 1 or any(buffer.over or buffer in changing for buffer in touched):
-            changing.add(touched[-1])
-            repeated.append(kernel)
-        else:
-            outer.kernels.append(kernel)
-    repeated = fuse(repeated)
-    drop_unread(repeated)
-    outer.kernels.append(Repeat(turns, repeated, scan.limit))
+    once, repeated = _hoist(body.kernels)
+    drop_unread(repeated := fuse(repeated))
+    outer.kernels += *once, Repeat(turns, repeated, scan.limit)
     return history
+
+
+def _part(access: Access, shape: Shape, *index: object) -> Access:
+    return access.through(region(shape, index)[1])
+
+
+def _at_this_turn(outer: Schedule, array: Value, times: slice) -> Access:
+    """Where the body finds `array[times][t]`."""
+    place = outer.place(array)
+    if not place.strides[0]:  # the same at all times, as the weights are
+        return _part(place, array.shape, 0)
+    if place.strides[-1] not in (0, 1):  # copy it, as vectors load fastest from contiguous rows
+        place = allocate(array.shape, array.dtype, range(array.ndim), gaps=False)
+        outer.write(place, array)
+    return _part(place, array.shape, times).cursor(array.shape)
+
+
+def _hoist(kernels: list[Kernel]) -> tuple[list[Kernel], list[Kernel]]:
+    """Those that can run once, before the loop, and the rest: "loop-invariant code motion"."""
+    changing: set[Buffer] = set()
+    outputs = [kernel.writes[0].buffer for kernel in kernels]  # before fusion, each has just one
+    for kernel, output in zip(kernels, outputs, strict=True):
+        touched = [access.buffer for access in (*kernel.reads, *kernel.writes)]
+        # With two writers, as in `a = 0` and then `a += x[t]`, the first must run on each turn too.
+        if outputs.count(output) > 1 or any(each.over or each in changing for each in touched):
+            changing.add(output)
+    repeated = [kernel for kernel in kernels if kernel.writes[0].buffer in changing]
+    return [kernel for kernel in kernels if kernel not in repeated], repeated

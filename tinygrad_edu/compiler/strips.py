@@ -1,17 +1,18 @@
-"""Taking a large batch through forward and backward one strip at a time, to read it only once.
+"""Taking a large batch through forward and backward a *strip* of examples at a time.
 
-A thin layer waits for main memory, from which it reads the batch twice: for the product, and for
-the weights' gradient. A strip of the batch is still in the cache the second time.
+A layer with few outputs spends its time waiting for main memory, from which it reads the batch `X`
+twice: for `X @ W`, and for the gradient `X.T @ dZ`. A strip is still in the cache the second time.
+So we put both products, and the kernels between them, in a loop over strips: "strip mining".
 """
 
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from .. import ops
 from ..core import Op, Shape
-from .kernels import Access, Buffer, Contraction, Expression, Kernel, Loop, Repeat, Store, span_of
+from .kernels import Access, Buffer, Contraction, Expression, Kernel, Loop, Repeat, Store
 from .memory import memory_order
 from .target import Target
 from .tiling import MEMORY_BYTES, plan
@@ -29,36 +30,39 @@ def in_strips(kernels: Sequence[Kernel], target: Target) -> list[Kernel]:
             continue
         data = max(first.reads, key=lambda read: read.footprint(first.shape))
         size = data.footprint(first.shape) * data.buffer.dtype.itemsize
+        # We take the data's longest axis to be the batch.
         count, axis = max((n * bool(data.strides[i]), i) for i, n in enumerate(first.shape))
         if size > MEMORY_BYTES and count > MULTIPLE and size / count < LARGEST_EXAMPLE:
             length = min(count, MULTIPLE * math.ceil(STRIP_BYTES / size * count / MULTIPLE))
             end = max(i for i, each in enumerate(kernels) if data.buffer in _buffers(each.reads))
-            strips = _Strips(count, length, target)
-            strips.by_strip[data.buffer] = _layout(data, first.shape, axis)
-            strips.sort(kernels[start : end + 1])
+            strips = _Strips(count, length, target, {data.buffer: _layout(data, first.shape, axis)})
+            strips.partition(kernels[start : end + 1])
             if end > start and first in strips.inside and kernels[end] in strips.inside:
                 return [*kernels[:start], *strips.kernels(), *in_strips(kernels[end + 1 :], target)]
     return list(kernels)
 
 
+@dataclass
 class _Strips:
-    """Sorts kernels into those that run before the loop, inside it, and after it."""
+    """A loop over `count` examples, `length` at a time, and the kernels before, in and after it."""
 
-    def __init__(self, count: int, length: int, target: Target) -> None:
-        self.count, self.length, self.target = count, length, target
-        self.before: list[Kernel] = []
-        self.inside: dict[Loop | Contraction, int] = {}  # and the axis of the batch in each
-        self.after: list[Kernel] = []
-        self.parts: dict[Access, Access] = {}  # for a total over the batch, that of each strip
-        self.by_strip: dict[Buffer, object] = {}  # what is ready strip by strip, and its layout
+    count: int
+    length: int
+    target: Target
+    by_strip: dict[Buffer, object]  # the arrays that are ready strip by strip, and their `_layout`
+    before: list[Kernel] = field(default_factory=list)
+    inside: dict[Loop | Contraction, int] = field(default_factory=dict)  # and each one's batch axis
+    after: list[Kernel] = field(default_factory=list)
+    subtotals: dict[Access, Access] = field(default_factory=dict)  # of each total over the batch
 
-    def sort(self, kernels: Sequence[Kernel]) -> None:
-        late: set[Buffer] = set()  # what is ready only after the loop
-        touched: set[Buffer] = set()
+    def partition(self, kernels: Sequence[Kernel]) -> None:
+        """Put each kernel in the earliest of the three places where it has all that it needs."""
+        late: set[Buffer] = set()  # what is ready only after the loop, as a total over the batch is
+        in_use: set[Buffer] = set()  # in the loop or after it, so that none may overwrite it sooner
         for kernel in kernels:
             reads, writes = _buffers(kernel.reads), _buffers(kernel.writes)
             # An input is overwritten only after the checks, and those come after the loop.
-            waits = reads & late or any(each in touched or each.role == "input" for each in writes)
+            waits = reads & late or any(each in in_use or each.role == "input" for each in writes)
             if not waits and isinstance(kernel, Loop | Contraction):
                 if not reads & self.by_strip.keys():
                     self.before.append(kernel)
@@ -67,11 +71,11 @@ class _Strips:
                     self.inside[kernel] = axis
                     made = [write for write in kernel.writes if write.strides[axis]]
                     self.by_strip |= {a.buffer: _layout(a, kernel.shape, axis) for a in made}
-                    touched |= reads | writes
+                    in_use |= reads | writes
                     late |= writes - _buffers(made)
                     continue
             self.after.append(kernel)
-            touched |= reads | writes
+            in_use |= reads | writes
             late |= writes
 
     def _batch_axis(self, kernel: Loop | Contraction) -> int | None:
@@ -88,6 +92,7 @@ class _Strips:
         return None
 
     def kernels(self) -> list[Kernel]:
+        """All in order. A last, shorter strip has other shapes, and so a loop of its own."""
         combining = [
             self._combine(total, kernel.shape, reduction)
             for kernel, axis in self.inside.items()
@@ -103,40 +108,38 @@ class _Strips:
         return [*self.before, *loops, *combining, *self.after]
 
     def _combine(self, total: Access, shape: Shape, reduction: Op) -> Loop:
-        """Make room for each strip's part of a total, and return the loop that combines them."""
+        """Give each strip a subtotal, so that threads share none. Return the loop that adds up."""
         strips, size = -(-self.count // self.length), len(total.buffer.span)
         shape = strips, *[n if step else 1 for n, step in zip(shape, total.strides, strict=True)]
         buffer = Buffer("scratch", total.buffer.dtype, range(strips * size))
-        self.parts[total] = Access(buffer, (size, *total.strides), total.offset)
-        load = Expression("load", buffer.dtype, detail=self.parts[total].within(shape))
+        self.subtotals[total] = Access(buffer, (size, *total.strides), total.offset)
+        load = Expression("load", buffer.dtype, detail=self.subtotals[total].within(shape))
         store = Store(total._replace(strides=(0, *total.strides)), load, reduction)
-        return Loop(shape, memory_order(self.parts[total].strides), [store], (0,))
+        return Loop(shape, memory_order(self.subtotals[total].strides), [store], (0,))
 
     def _strip(self, kernel: Loop | Contraction, first: int, turns: int, length: int) -> Kernel:
-        """The kernel for `length` examples, which sees its arrays through windows."""
+        """The kernel for one strip of `length` examples. Its first turn is strip `first`."""
         axis = self.inside[kernel]
         shape = (*kernel.shape[:axis], length, *kernel.shape[axis + 1 :])
 
         @functools.cache
-        def window(access: Access) -> Access:
+        def cursor(access: Access) -> Access:
             strides = access.strides[axis] * self.length, *access.strides
-            over = self.parts.get(access, access._replace(strides=strides))
+            over = self.subtotals.get(access, access._replace(strides=strides))
             if not over.strides[0] or access.buffer.role == "register":
-                return access
+                return access  # all strips see the same weights, and a register has no address
             over = over._replace(offset=over.offset + first * over.strides[0])
-            span, over = span_of(shape, access.strides), over.within((turns, *shape))
-            buffer = Buffer("window", access.buffer.dtype, span, over=over)
-            return Access(buffer, access.strides).within(shape)
+            return over.cursor((turns, *shape))
 
         @functools.cache
         def moved(x: Expression) -> Expression:
-            detail = window(x.detail) if x.function == "load" else x.detail
+            detail = cursor(x.detail) if x.function == "load" else x.detail
             return replace(x, operands=tuple(map(moved, x.operands)), detail=detail)
 
         if isinstance(kernel, Loop):
-            stores = [Store(window(s.target), moved(s.value), s.reduction) for s in kernel.stores]
+            stores = [Store(cursor(s.target), moved(s.value), s.reduction) for s in kernel.stores]
             return replace(kernel, shape=shape, stores=stores)
-        *reads, write = arrays = [*map(window, [*kernel.reads, *kernel.writes])]
+        *reads, write = arrays = [*map(cursor, [*kernel.reads, *kernel.writes])]
         tiling = plan(shape, kernel.summed, kernel.tiling.vector_axis, arrays, self.target)
         return Contraction(shape, kernel.summed, tiling, reads, [write])
 
