@@ -31,7 +31,7 @@ def test_an_opened_loop_shows_one_turn_and_one_box_for_the_rest():
     whole = folds_of(models.lstm_by_hand(30))
     loop = whole.parts[0]
     labels = [box.label for box in find_boxes(whole, opening(loop)) if box.folds]
-    assert labels == ["turn 1", "sigmoid", "sigmoid", "sigmoid", "turns 3 to 30"]
+    assert labels == ["turns 1 to 29", "sigmoid", "sigmoid", "sigmoid"]
 
 
 def test_an_array_given_to_a_model_stands_outside_its_frame():

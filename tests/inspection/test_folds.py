@@ -54,6 +54,14 @@ def a_loop_in_a_loop(x):
     return x
 
 
+def a_loop_that_holds_only_a_loop(x):
+    """for i, j(sin | sin | sin | sin)"""
+    for i in range(2):  # noqa: B007
+        for j in range(2):  # noqa: B007
+            x = np.sin(x)
+    return x
+
+
 def while_with_continue(x):
     """while(tanh | tanh negative | tanh)"""
     n = 0
@@ -137,7 +145,7 @@ def recursion(x, levels=3):
 PROGRAMS = [one_op_a_turn, two_calls_in_a_row, one_call_a_turn, a_loop_in_a_loop]
 PROGRAMS += [while_with_continue, blocks_that_jump_back, a_comprehension_and_its_sum, a_generator]
 PROGRAMS += [several_ops_from_one_call, a_loop_that_ran_once, calls_from_a_builtin]
-PROGRAMS += [a_list_of_layers, modules_of_ours_and_theirs, recursion]
+PROGRAMS += [a_list_of_layers, modules_of_ours_and_theirs, recursion, a_loop_that_holds_only_a_loop]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

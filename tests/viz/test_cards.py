@@ -3,12 +3,18 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
-from tinygrad_edu.viz import gradients
-from tinygrad_edu.viz.cards import describe
+from tinygrad_edu.viz import cards, gradients
+from tinygrad_edu.viz.folding import Choice
+
+from . import models
 
 
-def origins(tensor, depth=None):
-    return [card.origin for card in describe(tensor.node, depth).cards]
+def describe(node, *choice, **named):
+    return cards.describe([node], Choice(*choice, **named))
+
+
+def origins(tensor, *choice, **named):
+    return [card.origin for card in describe(tensor.node, *choice, **named).cards]
 
 
 def by_name(diagram):
@@ -35,29 +41,80 @@ def test_a_folded_layer_lists_its_parameters_with_their_gradient_sizes():
     assert card.rows == [("weight (3, 2)", 10), ("bias (3,)", 5)]
 
 
-def test_a_module_with_two_results_has_a_card_for_each():
+def test_a_module_with_two_results_is_one_card_and_its_arrows_say_which():
     class Both(nn.Module):
         def forward(self, x):
             first = tg.exp(-x)
             return first, tg.sin(2 * first)
 
     a, b = Both()(Tensor(1.0, requires_grad=True))
-    cards = describe((a + b).node, 0).cards
-    assert [[source for source, _ in card.inputs] for card in cards] == [[], [0], [1], [1, 2]]
+    _, both, total = describe((a.named("a") + b.named("b")).node, 0).cards
+    assert (both.name, both.rows[0][0], total.inputs) == ("b", "also a ()", [(1, "a"), (1, "b")])
 
 
-def test_the_middle_of_an_unrolled_loop_is_one_card_that_shows_the_gradient_vanish():
-    w, h = Tensor(0.5, requires_grad=True, name="w"), Tensor(1.0)
+def test_a_loop_is_shown_once_with_its_count_and_the_gradient_along_what_it_carries():
+    w, h = Tensor(0.5, requires_grad=True, name="w"), Tensor(0.0)
     for _ in range(200):
-        h = tg.tanh(w * h)
-    cards = describe(h.node).cards
-    [gap] = [card for card in cards if card.kind == "gap"]
-    assert gap.origin == "384 more steps"
-    assert gap.trail == sorted(gap.trail)
-    assert gap.trail[0] < 1e-50 < 1e-3 < gap.trail[-1]
-    assert all(source < place for place, card in enumerate(cards) for source, _ in card.inputs)
-    h.backward()
-    assert cards[0].gradient.size == w.grad.item()
+        h = w * h + 1
+    assert origins(h) == ["parameter", "input", "multiply", "number", "add", "turns 2 to 200"]
+    [(_, sizes)] = describe(h.node).cards[-1].trails
+    assert (sizes[0], sizes[-1], sizes) == (0.5**198, 1, sorted(sizes))
+    loop = describe(h.node, close=["for _"]).cards[-1]
+    assert (loop.origin, loop.trails[0][1][0]) == ("for _ × 200", 0.5**199)
+
+
+def test_any_turn_can_be_opened_and_the_turns_stay_in_order():
+    shown = describe(models.lstm_by_hand().node, open=["turn 40"]).cards
+    steps = [card for card in shown if card.around and card.kind != "parameter"]
+    turns = [card.around[1].label if card.around[1:] else card.origin for card in steps]
+    assert [*dict.fromkeys(turns)] == ["turns 1 to 39", "turn 40", "turns 41 to 99", "turn 100"]
+
+
+def test_a_recurrent_layer_shows_the_gradient_at_each_step():
+    layer, x = nn.RNN(1, 1, bias=False, nonlinearity="relu"), np.ones((10, 1, 1), np.float32)
+    layer.load_state_dict({"weight_ih_l0": np.ones((1, 1)), "weight_hh_l0": np.full((1, 1), 0.5)})
+    [card] = [card for card in describe(layer(x)[1].sum().node).cards if card.trails]
+    assert card.trails == [("steps 1 to 10", [0.5**n for n in range(9, -1, -1)])]
+
+
+def test_a_loop_over_layers_shows_each_layer_with_its_weights():
+    shown = describe(models.numpy_network().node).cards
+    layers = [[text.split()[0] for text, _ in x.rows] for x in shown if x.origin == "layer_forward"]
+    assert layers == [[f"W{n}", f"b{n}"] for n in (1, 2, 3, 4)]
+
+
+def test_a_function_of_the_users_is_one_card_until_it_is_opened():
+    y = models.sigmoid(Tensor(1.0, requires_grad=True)) * 2
+    assert origins(y) == ["parameter", "sigmoid", "number", "multiply"]
+    assert origins(y, open=["sigmoid"]) == origins(y, 0)
+    assert origins(y, 0)[:3] == ["parameter", "negative", "exp"]
+
+
+def test_a_name_opens_all_calls_of_a_function_or_the_card_of_one_tensor():
+    cost = models.numpy_network()
+    assert origins(cost, open=["linear_forward"]).count("matmul") == 4
+    second = describe(cost.node).cards[2].name
+    assert origins(cost, open=[second])[1:4] == ["layer_forward", "linear_forward", "relu"]
+    assert origins(cost, open=["layer 2"]) == origins(cost, open=[second])
+
+
+def test_the_middle_of_a_long_chain_is_one_card_that_shows_the_gradient_vanish():
+    model = nn.Sequential(*(nn.Sigmoid() for _ in range(100)))
+    shown = describe(model(Tensor(1.0, requires_grad=True)).node).cards
+    [gap] = [card for card in shown if card.kind == "gap"]
+    [(_, sizes)] = gap.trails
+    assert (gap.origin, sizes) == ("83 more steps", sorted(sizes))
+    assert sizes[0] < 1e-50 < 1e-7 < sizes[-1]
+    assert all(source < place for place, card in enumerate(shown) for source, _ in card.inputs)
+
+
+def test_several_outputs_share_their_cards_and_the_single_number_gives_the_gradients():
+    x = Tensor([1.0, 2.0], True, "x")
+    y, z, unused = (3 * x).named("y"), tg.exp(x).named("z"), Tensor(1.0, name="unused")
+    outputs = [z, y, unused, y.sum().named("loss")]
+    shown = by_name(cards.describe([each.node for each in outputs], Choice()))
+    assert [shown[name].kind for name in ("y", "z", "loss", "unused")] == [*["result"] * 3, "input"]
+    assert (shown["x"].gradient.lines, shown["z"].gradient) == (["3  3"], None)
 
 
 def test_an_op_with_thousands_of_operands_has_few_arrows():

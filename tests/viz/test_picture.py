@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import tinygrad_edu as tg
 from tinygrad_edu.strategies import programs
 from tinygrad_edu.viz import Picture
 from tinygrad_edu.viz.colours import WARM
+
+from . import models
 
 NAMES = ["<w>", "dir\\", "x\\N", "{w", "p&lt;q", "a->b", "</script>", "θ₁", '"it\'s"', "a\\\\n]"]
 SIGNATURES = {"svg": b"<?xml", "png": b"\x89PNG", "pdf": b"%PDF", "dot": b"digraph"}
@@ -137,17 +140,14 @@ def test_an_infinite_gradient_is_shown_without_a_warning():
 
 def test_arrows_say_which_operand_is_which():
     source = tg.draw(1 - tg.Tensor(2.0, requires_grad=True)).source
-    assert 'n0 -> n2 [label="  1st "' in source
-    assert 'n1 -> n2 [label="  2nd "' in source
+    assert re.findall(r"(n\d) -> n2 .*>\s*(\w+)\s*<", source) == [("n0", "1st"), ("n1", "2nd")]
 
 
 def test_a_chain_deeper_than_the_call_stack_is_drawn():
     x = tg.Tensor(1.0, requires_grad=True)
     for _ in range(3000):
         x = -x
-    shown = texts(tg.draw(x))
-    assert shown.count("negative") == 17
-    assert "2,983 × negative" in shown
+    assert "for _ × 3,000" in texts(tg.draw(x))
 
 
 def test_drawing_prints_nothing():
@@ -177,10 +177,8 @@ def test_importing_the_package_does_not_load_graphviz():
 
 @pytest.mark.usefixtures("each_graphviz")
 def test_the_png_of_a_long_graph_has_a_bounded_size(tmp_path):
-    x = tg.Tensor(1.0, requires_grad=True)
-    for _ in range(100):
-        x = -x
-    tg.draw(x, depth=0).save(tmp_path / "graph.png")
+    x = tg.nn.Sequential(*(tg.nn.Tanh() for _ in range(100)))(tg.Tensor(1.0, requires_grad=True))
+    tg.draw(x, depth=1, size=(1000, 20_000)).save(tmp_path / "graph.png")
     height = int.from_bytes((tmp_path / "graph.png").read_bytes()[20:24])
     assert 8000 < height < 8100
 
@@ -190,4 +188,49 @@ def test_the_png_of_a_long_graph_has_a_bounded_size(tmp_path):
 def test_any_program_is_drawn_with_its_gradients(program, depth):
     f, inputs = program
     result = f(*inputs).sum()
-    assert ("gradient" in texts(tg.draw(result, depth))) == result.requires_grad
+    shown = texts(tg.draw(result, depth, size=(9000, 9000)))
+    assert ("gradient" in shown) == result.requires_grad
+
+
+@pytest.mark.parametrize("model", models.MODELS)
+@pytest.mark.usefixtures("each_graphviz")
+def test_a_model_fits_a_slide_with_text_of_11_pixels(model):
+    svg = ElementTree.fromstring(tg.draw(model())._repr_svg_())
+    width, height = map(float, svg.get("viewBox").split()[2:])
+    smallest = min(float(each.get("font-size")) for each in svg.findall(".//{*}text"))
+    assert smallest * min(1920 / width, 1080 / height) >= 11
+
+
+@pytest.mark.usefixtures("each_graphviz")
+def test_columns_run_from_left_to_right_and_keep_the_labels_of_their_arrows():
+    svg = ElementTree.fromstring(tg.draw(models.transformer())._repr_svg_())
+    across = {each.text.strip(): float(each.get("x")) for each in svg.findall(".//{*}text")}
+    rows = [across[f"layers.{n}.weight (48,)"] for n in ("0.0", "1.0", "2.0", "4")]
+    assert rows == sorted(rows)
+    assert {"logits", "labels"} <= across.keys()
+
+
+def test_a_narrow_size_gives_one_column_with_values():
+    shown = texts(tg.draw(models.cnn(), size=(900, 4000)))
+    assert "value" in shown
+    assert "tag" not in shown[0]
+
+
+def test_a_brief_card_still_shows_a_nan():
+    x = tg.Tensor(np.full(9, np.nan), requires_grad=True)
+    assert "(9,) has nan" in texts(tg.draw(x.sum(), size=(300, 330)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"open": "sigmod"}, "called 'sigmod'. It has 'model_forward', 'for l', "),
+        ({"close": ["relu", 3]}, "called 3"),
+        ({"size": 1920}, "a width and a height"),
+        ({"size": (0, np.nan)}, "a width and a height"),
+        ({"depth": square()}, "go in a list"),
+    ],
+)
+def test_a_bad_choice_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        tg.draw(models.numpy_network(), **arguments)

@@ -17,8 +17,9 @@ from dataclasses import dataclass, field
 from ..core import Node
 from .folds import Fold
 
-READABLE = 26  # folds are opened while they make no more boxes than this
-MOST_LAYERS = 12  # a loop over more layers than this is shown as a loop over time is
+READABLE = 26  # folds are opened while they make no more steps than this
+MOST_TURNS, MOST_LAYERS = 3, 20  # a loop with more than this is shown by one of its turns
+SMALL = 12  # a function with more ops than this is more than one step
 
 
 @dataclass(eq=False)
@@ -37,6 +38,11 @@ class Box:
         return self.results[-1]
 
     @property
+    def is_other_turns(self) -> bool:
+        """Whether it holds turns of a long loop that is open at another turn."""
+        return is_repetition(self.around)
+
+    @property
     def label(self) -> str:
         """ "Linear", "for t", "turns 2 to 99", or nothing for a leaf or an op."""
         if len(self.folds) > 1:
@@ -51,6 +57,10 @@ def find_boxes(whole: Fold, opened: Container[Fold]) -> list[Box]:
     A closed fold hides its numbers, and most leaves that only it uses: see `_hide_leaves`.
     """
     steps = list(_steps(whole, opened))
+    in_sight = {x for box in steps if not box.is_other_turns for x in box.inputs if x.op is None}
+    for box in steps:
+        if box.is_other_turns:  # a weight's arrow into the open turn stands for all its arrows
+            box.inputs = [node for node in box.inputs if node not in in_sight]
     uses = Counter([*whole.results, *(each for box in steps for each in set(box.inputs))])
     for box in steps:
         if box.folds:
@@ -58,26 +68,25 @@ def find_boxes(whole: Fold, opened: Container[Fold]) -> list[Box]:
     places: dict[Node, Fold] = {}  # a leaf stands in the innermost fold that has all its users
     for box in steps:
         for leaf in (each for each in box.inputs if each.op is None):
-            around = _outward(places.get(leaf, box.around))
-            places[leaf] = next(fold for fold in _outward(box.around) if fold in around)
+            around = places.get(leaf, box.around).outward()
+            places[leaf] = next(fold for fold in box.around.outward() if fold in around)
     boxes: list[Box] = []
     for box in steps:
         for leaf in box.inputs:
             if place := places.pop(leaf, None):
-                is_input = box is steps[0] and not (leaf.requires_grad or leaf.is_number)
+                # `model(array)` makes the array's node inside the model, but it came from outside.
+                is_input = not (boxes or leaf.requires_grad or leaf.is_number)
                 boxes.append(Box([leaf], whole if is_input else place))
         boxes.append(box)
     shown = {box.node for box in boxes}
     return boxes + [Box([x], whole) for x in whole.results if not x.op and x not in shown]
 
 
-def _outward(fold: Fold | None) -> list[Fold]:
-    return [fold, *_outward(fold.parent)] if fold else []
-
-
 def is_repetition(loop: Fold) -> bool:
-    """Whether a loop is best shown by one of its turns. If not, each is shown, as a layer."""
-    return bool(loop.turns) and (not loop.over_layers or len(loop.turns) > MOST_LAYERS)
+    """Whether a loop is best shown by one of its turns. If not, each turn is shown."""
+    if loop.over_layers:
+        return len(loop.turns) > MOST_LAYERS and loop.alike
+    return len(loop.turns) > MOST_TURNS
 
 
 def _steps(fold: Fold, opened: Container[Fold]) -> Iterator[Box]:
@@ -126,59 +135,61 @@ def _hide_leaves(box: Box, uses: Counter[Node]) -> None:
         box.parameters = [node for node in private if node.requires_grad]
     constants = [node for node in private if not node.requires_grad]
     others = set(box.inputs).difference(box.parameters, constants)
-    # An array becomes a node only when an op meets it, so we cannot tell data from a mask.
-    given = [node for node in constants if node.source and node.scope is box.around.scope]
-    shown = given[:2] or constants[: not (others and scope) and len(box.folds) == 1]
-    others.update(shown)
+    # An array becomes a node only when an op meets it, so we cannot tell data from a mask. The
+    # first is taken for data if nothing else goes in, or in a function like `cost(A, Y)`.
+    arrays = [node for node in constants if node.shape]
+    is_data = not others or not (scope or box.parameters)
+    tensors = [node for node in constants if node.source and node.scope is box.around.scope]
+    if not box.is_other_turns:
+        others.update(tensors[:2] or (arrays or constants[: not others])[:is_data])
     box.inputs = [node for node in box.inputs if node in others]
 
 
 def open_at_first(whole: Fold, most: int = READABLE) -> set[Fold]:
-    """The folds to open so that there are about `most` boxes at most. The largest go first.
+    """The folds to open for about `most` steps, which are boxes that are not leaves.
 
-    Folds of one name open together. A loop over time opens to show one turn, and what people think
-    of as one step stays closed: one of our layers, or a function like `sigmoid` with no weights.
+    The largest go first, and those of one name go together. A long loop opens to show one turn.
+    What people think of as one step stays closed, such as `nn.Linear` or their own `sigmoid`.
     """
     opened: set[Fold] = set()
     refused: set[Fold] = set()
-    boxes = find_boxes(whole, opened)
+    steps = list(_steps(whole, opened))
+    calls = Counter(fold.label for fold in whole.walk())
     while True:
         groups = defaultdict(list)
-        for fold in (box.folds[0] for box in boxes if len(box.folds) == 1):
-            if fold not in refused and not _is_one_step(fold):
+        for fold in (box.folds[0] for box in steps if len(box.folds) == 1):
+            if fold not in refused and not _is_one_step(fold, calls[fold.label]):
                 groups[fold.parent if fold.kind == "turn" else fold.label].append(fold)
         if not groups:
             return opened
         folds = max(groups.values(), key=lambda group: max(len(fold.ops) for fold in group))
         wider = opened.union(*map(opening, folds))
-        more = find_boxes(whole, wider)
-        shows_little = sum(box.node.op is not None for box in boxes) <= 3
-        if len(more) <= most or (shows_little and not is_repetition(folds[0])):
-            opened, boxes = wider, more
+        more = list(_steps(whole, wider))
+        if len(more) <= most or (len(steps) <= 3 and not is_repetition(folds[0])):
+            opened, steps = wider, more
         else:
             refused.update(folds)
 
 
 def opening(fold: Fold) -> list[Fold]:
-    """What to open to look inside a fold: itself and, in a loop over time, its first full turn."""
+    """What to open to look inside a fold: itself, one turn of a long loop, a turn's one call."""
     if is_repetition(fold):
-        return [fold, max(fold.turns, key=lambda turn: len(turn.ops))]
-    return [fold]
+        return [fold, fold.example]
+    inner = [part for part in fold.parts if isinstance(part, Fold)]
+    return [fold, *inner] if fold.kind == "turn" and len(fold.parts) == 1 else [fold]
 
 
-def _is_one_step(fold: Fold) -> bool:
+def _is_one_step(fold: Fold, calls: int) -> bool:
+    """Whether a fold stays closed though there is room. There are `calls` folds of its name."""
     if fold.kind == "turn":
         return fold.parent is not None and is_repetition(fold.parent)
     if fold.kind == "loop":
-        return not fold.parameters
-    if fold.scope is None:
-        return not fold.parameters
+        return not fold.parameters and len(fold.example.ops) <= SMALL
+    if fold.scope is None:  # the user's function: an activation, a cost, or one layer of several
+        is_layer = calls >= 3 and not any(map(is_repetition, fold.outward()))
+        operands = [node for node in fold.inputs if not node.is_number]
+        return len(fold.ops) <= SMALL and (is_layer or not fold.parameters or len(operands) == 1)
     module = fold.scope.module() if fold.scope.module else None
     is_ours = type(module).__module__.startswith(__name__.partition(".")[0] + ".nn.")
-    return fold.kind == "function" or (
-        is_ours and not any(x.kind == "module" for x in _inner(fold))
-    )
-
-
-def _inner(fold: Fold) -> Iterator[Fold]:
-    return itertools.islice(fold.walk(), 1, None)
+    holds_layers = any(each.kind == "module" and each is not fold for each in fold.walk())
+    return fold.kind == "function" or (is_ours and not holds_layers)

@@ -65,6 +65,10 @@ class Fold:
             if isinstance(part, Fold):
                 yield from part.walk()
 
+    def outward(self) -> list[Fold]:
+        """This fold and all around it, ending with the whole graph."""
+        return [self, *(self.parent.outward() if self.parent else [])]
+
     @cached_property
     def ops(self) -> list[Node]:
         """All its ops, at any depth, in order of making."""
@@ -90,6 +94,11 @@ class Fold:
     def turns(self) -> list[Fold]:
         """A loop's parts. Any other fold has none."""
         return [part for part in self.parts if isinstance(part, Fold) and part.kind == "turn"]
+
+    @cached_property
+    def example(self) -> Fold:
+        """The turn that stands for all: one with the most ops, if possible the first or last."""
+        return max([self.turns[0], *reversed(self.turns)], key=lambda turn: len(turn.ops))
 
     @cached_property
     def over_layers(self) -> bool:
@@ -260,7 +269,16 @@ def _tidy(fold: Fold, count: int) -> None:
             is_all = part.kind == "function" and not part.scope and len(part.ops) == count
             ran_once = part.kind == "loop" and len(part.parts) == 1
             if is_all or ran_once:
-                waiting += (part.turns[0] if ran_once else part).parts[::-1]
+                inside = (part.turns[0] if ran_once else part).parts
+                # Where a loop holds only a loop, we see the turns of both as the inner one's.
+                if (
+                    ran_once
+                    and isinstance(loop := inside[0], Fold)
+                    and loop.turns
+                    and not inside[1:]
+                ):
+                    loop.label = f"{part.label}, {loop.label.removeprefix('for ')}"
+                waiting += inside[::-1]
                 continue
             part.parent = fold
             _tidy(part, count)

@@ -11,4 +11,4 @@ def largest(array: Array) -> float:
     >>> largest(np.array([1, -3]))
     3.0
     """
-    return float(max(np.max(array, initial=0), -float(np.min(array, initial=0))))
+    return abs(float(max(np.max(array, initial=0), -float(np.min(array, initial=0)))))

@@ -2,24 +2,27 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from tinygrad_edu.core import Array, Node, Scope, topological_order
-from tinygrad_edu.inspection import largest
-from tinygrad_edu.naming import find_names
-
+from ..core import Array, Node, topological_order
+from ..inspection import Box, Fold, find_boxes, find_folds, gradient_sizes, is_repetition, largest
+from ..naming import find_names
+from ..ops.recurrent import recurrence
 from .calls import call_text, operand_labels
 from .excerpts import Excerpt, excerpt, spread
-from .folding import Box, fold
+from .folding import Choice, choose_open
 from .gradients import find_gradients
 
-Kind: TypeAlias = Literal["number", "input", "parameter", "op", "module", "result", "gap"]
+Kind: TypeAlias = Literal["number", "input", "parameter", "op", "module", "result", "gap", "tag"]
 
-LISTED = 4  # parameters on the card of a module, and kinds of op on the card of a gap
-TRAIL = 24  # gradients that are sampled along the part of a graph that is left out
+LISTED = 4  # the most parameters, results, carried values or kinds of op on one card
+TRAIL = 24  # gradients that are sampled along a loop, or along a part that is left out
+LONGEST, LONGEST_IF_ASKED = 80, 300  # more boxes than this, and the middle is left out
+ENDS = 9  # the boxes that are then kept at each end
 
 
 @dataclass
@@ -33,9 +36,9 @@ class Card:
     value: Excerpt | None = None
     gradient: Excerpt | None = None
     rows: list[tuple[str, float | None]] = field(default_factory=list)  # text, and a size
-    trail: list[float] = field(default_factory=list)  # sizes along a gap
+    trails: list[tuple[str, list[float]]] = field(default_factory=list)  # text, and sizes in order
     inputs: list[tuple[int, str]] = field(default_factory=list)  # a card's place, and a label
-    around: tuple[Scope, ...] = ()
+    around: tuple[Fold, ...] = ()  # the frames that it is in, outermost first
 
 
 @dataclass(frozen=True)
@@ -46,69 +49,141 @@ class Diagram:
     caption: str
 
 
-def describe(root: Node, depth: int | None = None) -> Diagram:
-    """Describe `root` and all that it was computed from.
+def describe(outputs: Sequence[Node], choice: Choice) -> Diagram:
+    """Describe the outputs and all that they were computed from.
 
     >>> x = tg.Tensor(3.0, requires_grad=True, name="x")
-    >>> [(card.origin, card.gradient.lines) for card in describe((x * x).node).cards]
+    >>> [(card.origin, card.gradient.lines) for card in describe([(x * x).node], Choice()).cards]
     [('parameter', ['6']), ('multiply', ['1'])]
     """
-    order, names = topological_order(root), find_names(root)
-    start, middle, end = fold(order, depth)
-    flowing = [box.node for box in middle if box.node.op and box.node.requires_grad]
-    trail = [flowing[place] for place in spread(len(flowing), TRAIL)]
-    wanted = {node for box in start + end for node in (box.node, *box.parameters)}
-    gradients, problem = find_gradients(order, wanted.union(trail))
+    whole = find_folds(topological_order(*outputs), outputs)
+    names = find_names(Node(0, inputs=outputs))  # a node that only holds them together
+    start = find_boxes(whole, choose_open(whole, choice, names))
+    middle, end = [], []
+    if len(start) > (LONGEST if choice == Choice() else LONGEST_IF_ASKED):
+        start, middle, end = start[:ENDS], start[ENDS:-ENDS], start[-ENDS:]
+    trail = _sample([box.node for box in middle if box.node.op and box.node.requires_grad])
+    wanted = {node for box in start + end for node in _measured(box)}.union(trail)
+    loss = max(outputs, key=lambda node: (node.requires_grad, math.prod(node.shape) == 1))
+    gradients, problem = find_gradients(topological_order(loss), wanted)
 
-    cards = [_card(box, root, names, gradients) for box in start + end]
+    cards = [_card(box, outputs, names, gradients) for box in start + end]
     groups = [[box] for box in start + end]
     if middle:
-        cards.insert(len(start), _gap(middle, [gradients[at] for at in trail if at in gradients]))
+        cards.insert(len(start), _gap(middle, gradient_sizes(trail, gradients)))
         groups.insert(len(start), middle)
-    places = {box.node: place for place, group in enumerate(groups) for box in group}
+    _connect(cards, groups, names)
+    return Diagram(cards, problem or f"Each gradient is ∂ {names.get(loss, 'result')} / ∂ value.")
+
+
+def _connect(cards: list[Card], groups: list[list[Box]], names: Mapping[Node, str]) -> None:
+    """Give each card its arrows. A card stands for one box, and the gap for many."""
+    places = {x: place for place, group in enumerate(groups) for box in group for x in box.results}
     for place, (card, group) in enumerate(zip(cards, groups, strict=True)):
-        sources = [places[node] for box in group for node in box.inputs]
-        if len(group) == 1 and not group[0].folded and len(sources) <= 8:
-            card.inputs = list(zip(sources, operand_labels(group[0].node), strict=True))
-        else:
-            card.inputs = [(source, "") for source in dict.fromkeys(sources) if source != place]
-    return Diagram(cards, problem or f"Each gradient is ∂ {names.get(root, 'result')} / ∂ value.")
+        nodes = [node for box in group for node in box.inputs if places[node] != place]
+        is_op = len(group) == 1 and not group[0].folds and len(nodes) <= 8
+        labels = operand_labels(group[0].node) if is_op else [""] * len(nodes)
+        for node, label in zip(nodes, labels, strict=True):
+            is_one_of_few = 1 < len(groups[places[node]][0].results) <= LISTED
+            card.inputs.append((places[node], names.get(node, label) if is_one_of_few else label))
+        card.inputs = card.inputs if is_op else list(dict.fromkeys(card.inputs))
 
 
-def _card(box: Box, root: Node, names: dict[Node, str], gradients: dict[Node, Array]) -> Card:
-    node, kind = box.node, _kind(box, root)
-    card = Card(kind, names.get(node, ""), _origin(box) or kind, around=box.around)
+def _sample(nodes: list[Node]) -> list[Node]:
+    return [nodes[place] for place in spread(len(nodes), TRAIL)]
+
+
+def _chains(box: Box) -> list[list[Node]]:
+    """What a box's loop carries through its turns in the box, or else the last op of each turn."""
+    loop = box.around if box.is_other_turns else box.folds[0] if box.folds else None
+    turns = box.folds if loop is box.around else loop.turns if loop else []
+    if loop is None or len(turns) < 2:
+        return []
+    first, last = turns[0].ops[0].time, turns[-1].ops[-1].time
+    chains = [[x for x in chain if first <= x.time <= last] for chain in loop.carried]
+    whole = [chain for chain in chains if len(chain) > len(turns) / 2]
+    return whole[:LISTED] or [[turn.ops[-1] for turn in turns]]
+
+
+def _recurrences(box: Box) -> list[Node]:
+    """Our recurrent layers run a loop as one op, whose last operand has each step's gates."""
+    ops = [op for fold in box.folds for op in fold.ops] or box.results
+    return [node for node in ops if node.op is recurrence][:LISTED]
+
+
+def _measured(box: Box) -> list[Node]:
+    """The nodes whose gradients are on a box's card."""
+    along = [node for chain in _chains(box) for node in _sample(chain)]
+    gates = [node.inputs[-1] for node in _recurrences(box)]
+    return [*box.results[-LISTED:], *box.parameters, *along, *gates]
+
+
+def _card(
+    box: Box, outputs: Sequence[Node], names: Mapping[Node, str], gradients: Mapping[Node, Array]
+) -> Card:
+    node, kind = box.node, _kind(box, outputs)
+    card = Card(kind, names.get(node, ""), _origin(box) or kind, around=_frames(box.around))
     card.shape = str(node.shape) if node.shape else "scalar"
     card.value = excerpt(node.value)
     card.gradient = excerpt(gradients[node]) if node in gradients else None
-    sizes = [largest(gradients[each]) if each in gradients else None for each in box.parameters]
-    if len(sizes) <= LISTED:
-        labels = [f"{names.get(each, 'parameter')} {each.shape}" for each in box.parameters]
-        card.rows = list(zip(labels, sizes, strict=True))
+
+    def row(words: str, nodes: list[Node]) -> tuple[str, float | None]:
+        sizes = gradient_sizes(nodes, gradients)
+        return words, largest(np.array(sizes)) if sizes else None
+
+    if len(others := box.results[:-1]) < LISTED:
+        card.rows = [row(f"also {names.get(x, 'returns')} {x.shape}", [x]) for x in others]
+    else:
+        card.rows = [(f"the last of {len(box.results):,} results", None)]
+    if len(box.parameters) <= LISTED:
+        card.rows += [row(f"{names.get(x, 'parameter')} {x.shape}", [x]) for x in box.parameters]
     else:
         count = sum(math.prod(each.shape) for each in box.parameters)
-        known = [size for size in sizes if size is not None]
-        card.rows = [(f"{count:,} parameters", largest(np.array(known)) if known else None)]
+        card.rows.append(row(f"{count:,} parameters", box.parameters))
+    for chain in _chains(box):
+        ends = " to ".join(names.get(chain[at], ("first", "last")[at]) for at in (0, -1))
+        card.trails.append((ends, gradient_sizes(_sample(chain), gradients)))
+    for gates in (each.inputs[-1] for each in _recurrences(box)):
+        steps = spread(gates.shape[1], TRAIL) if gates in gradients else []
+        sizes = [largest(gradients[gates][:, step]) for step in steps]
+        card.trails.append((f"steps 1 to {gates.shape[1]:,}", sizes))
     return card
 
 
-def _gap(boxes: list[Box], gradients: list[Array]) -> Card:
+def _frames(around: Fold) -> tuple[Fold, ...]:
+    """The folds that get a frame. A short loop's turns speak for it, as a turn's one call does."""
+    folds = [x for x in around.outward()[-2::-1] if x.kind != "loop" or is_repetition(x)]
+    return tuple(x for x in folds if x.kind != "turn" or len(x.parts) > 1 or x.parent in folds)
+
+
+def _gap(boxes: list[Box], sizes: list[float]) -> Card:
     ops = Counter(_origin(box).split("(")[0].split(" [")[0] for box in boxes if box.node.op)
     title = f"{ops.total():,} more steps" if ops else f"{len(boxes):,} more operands"
-    card = Card("gap", "", title, trail=list(map(largest, gradients)))
+    card = Card("gap", "", title, trails=[("first to last", sizes)] if sizes else [])
     card.rows = [(f"{count:,} × {name}", None) for name, count in ops.most_common(LISTED)]
     card.rows += [("…", None)] * (len(ops) > LISTED)
     return card
 
 
+def title(fold: Fold) -> str:
+    """A fold's label and, for a loop, its count.
+
+    >>> title(Fold("loop", "for t", [Fold("turn", "turn 1"), Fold("turn", "turn 2")]))
+    'for t × 2'
+    """
+    return f"{fold.label} × {len(fold.turns):,}" if fold.turns else fold.label
+
+
 def _origin(box: Box) -> str:
-    return box.folded.label if box.folded else call_text(box.node)
+    return title(box.folds[0]) if len(box.folds) == 1 else box.label or call_text(box.node)
 
 
-def _kind(box: Box, root: Node) -> Kind:
+def _kind(box: Box, outputs: Sequence[Node]) -> Kind:
     node = box.node
     if node.op is None:
         return "number" if node.is_number else "parameter" if node.requires_grad else "input"
-    if node is root:
+    if any(each in outputs for each in box.results):
         return "result"
-    return "module" if box.folded and box.folded.module else "op"
+    if box.is_other_turns:
+        return "gap"
+    return "module" if box.parameters or (box.folds and box.folds[0].kind == "module") else "op"

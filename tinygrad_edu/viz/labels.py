@@ -57,7 +57,7 @@ def key(title: str, low: str, colours: list[str], high: str) -> str:
     True
     """
     left = cell(text(f"{title}   {low}", 10, MUTED), align="right", width=120)
-    right = cell(text(high, 10, MUTED), align="left", width=120)
+    right = cell(text(high, 10, MUTED), align="left", width=40)
     strip = cell(swatches([colours], 7, 9), width=7 * len(colours) + 4)
     return table([[left, strip, right]], cellpadding=2)
 

@@ -6,15 +6,20 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from tinygrad_edu.core import BaseTensor
 
 from ..paths import expand_home
 from .cards import describe
 from .dot import to_dot
+from .folding import Choice
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot")
+POINTS = 0.75  # to a pixel
 PNG_DPI = 144
 PNG_INCHES = 56  # a longer side is scaled down to this, or the bitmap could take gigabytes
 
@@ -95,25 +100,47 @@ class Picture:
         return '<Picture: see it in a notebook, or with .save("graph.svg")>'
 
 
-def draw(loss: BaseTensor, depth: int | None = None) -> Picture:
+def draw(
+    loss: BaseTensor | Sequence[BaseTensor],
+    depth: int | None = None,
+    *,
+    open: str | Iterable[str] = (),
+    close: str | Iterable[str] = (),
+    size: tuple[float, float] = (1920, 1080),
+) -> Picture:
     """Draw the graph behind `loss`, with each node's name, op, shape, values and gradient.
 
-    It works before or after `backward`, and leaves every `.grad` alone. A tensor that has no
-    graph, or that is not a single number, is drawn without gradients.
+    It works before or after `backward`, and leaves every `.grad` alone. A module, a function of
+    yours or a loop may be folded into one card. By default they are opened while there is room.
 
-    `depth` is how many levels of modules and composed functions are opened; below it, each call
-    is one card. By default it is chosen to give a readable picture.
+    - `loss` is a tensor, or a list or tuple of them. The gradients are those of the first that is
+      a single number and has a graph. If none is, there are no gradients.
+    - `depth` is how many levels of modules and composed functions are opened. Your own functions
+      and loops within that depth are then open too.
+    - `open` and `close` are a name or several, as the picture shows them: "sigmoid", "Attention",
+      "for t", "turn 3". To open just one card, give the name of its tensor.
+    - `size` is the width and height to fit, in pixels. A long graph is cut into columns.
 
     >>> w = tg.Tensor(3.0, requires_grad=True, name="w")
     >>> picture = tg.draw(w * w)
     >>> "multiply" in picture.source, w.grad
     (True, None)
     """
-    if not isinstance(loss, BaseTensor):
-        raise TypeError(
-            f"draw needs a Tensor, not {type(loss).__name__}. Pass the loss itself, "
-            "without .item() or .numpy(), computed from at least one Tensor."
-        )
+    outputs = []
+    for output in loss if isinstance(loss, list | tuple) and loss else [loss]:
+        if not isinstance(output, BaseTensor):
+            raise TypeError(
+                f"draw needs a Tensor, not {type(output).__name__}. Pass the loss itself, "
+                "without .item() or .numpy(), computed from at least one Tensor."
+            )
+        outputs.append(output.node)
     if depth is not None and not (isinstance(depth, numbers.Integral) and depth >= 0):
-        raise ValueError(f"depth is a number of levels to open, 0 or more, not {depth!r}.")
-    return Picture(to_dot(describe(loss.node, depth)))
+        raise ValueError(
+            f"depth is a number of levels to open, 0 or more, not {depth!r}. "
+            "Several tensors go in a list: draw([a, b])."
+        )
+    if np.shape(size) != (2,) or not all(isinstance(x, numbers.Real) and x >= 1 for x in size):
+        raise ValueError(f"size is a width and a height in pixels, as (1920, 1080), not {size!r}.")
+    names = [(each,) if isinstance(each, str) else tuple(each) for each in (open, close)]
+    diagram = describe(outputs, Choice(depth, *names))
+    return Picture(to_dot(diagram, size[0] * POINTS, size[1] * POINTS))
