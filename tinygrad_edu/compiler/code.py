@@ -269,6 +269,9 @@ class Code:
         self.declarations.add(f"declare {result} @llvm.{name}({', '.join(types)})")
         return f"call {result} @llvm.{name}({', '.join(arguments)})"
 
+    def minimum(self, a: int | str, b: int | str) -> str:
+        return self.value(self.intrinsic("i64", "smin.i64", f"i64 {a}", f"i64 {b}"))
+
     def constant(self, number: float, dtype: np.dtype[Any], width: int) -> Vector:
         if dtype.kind == "f":
             text = "0x" + struct.pack(">d", float(dtype.type(number))).hex()
@@ -305,7 +308,7 @@ class Code:
         """
         full, rest = divmod(size, step)
         if full and shared:
-            last = self.value(self.intrinsic("i64", "smin.i64", "i64 %last", f"i64 {full}"))
+            last = self.minimum("%last", full)
             has_any = self.value(f"icmp slt i64 %first, {last}")
             with self.when(has_any), self.repeat("%first", last) as index:
                 yield index, step

@@ -1,4 +1,4 @@
-"""Convolution and pooling as values. A sliding window is only a view, so nothing is copied."""
+"""The lowerings of convolution, pooling and resizing. A sliding window is a view, not a copy."""
 
 import functools
 import math
@@ -9,8 +9,10 @@ import numpy as np
 
 from .. import ops
 from ..core import Array, Shape
-from ..ops import images
+from ..ops import images, resizing
+from ..ops.indexing import ARRAY
 from ..ops.windows import Window
+from .index_lowering import select
 from .lowerings import NoNativeForm, constant, lowers, product, require
 from .values import Map, Value, assemble, compare, elementwise, literal, where
 
@@ -166,3 +168,17 @@ def _unpool(out: Array, dy: Value, places: Value, *, window: Window, shape: Shap
 def _avg_unpool(out: Array, dy: Value, *, window: Window, shape: Shape) -> Value:
     count = literal(math.prod(window.kernel), out.dtype)
     return _as_images(elementwise(ops.divide, _to_each_pixel(dy, window), count), shape)
+
+
+@lowers(resizing.resize)
+def _resize(out: Array, x: Value, *, axis: int, matrix: resizing.Resizing) -> Value:
+    """Each new pixel is a weighted sum of a few old ones, so each term is a gather."""
+    require(x.dtype != bool)
+    index, terms = (*[ALL] * axis, ARRAY), []
+    for sources, weights in resizing.terms_of(matrix, x.dtype):
+        term = select(x.shape, [constant(sources)], index).gather(x)
+        if weights is not None:
+            spread = constant(weights.reshape(-1, *[1] * (x.ndim - 1 - axis)))
+            term = elementwise(ops.multiply, term, spread)
+        terms.append(term)
+    return functools.reduce(functools.partial(elementwise, ops.add), terms)

@@ -1,7 +1,7 @@
-"""Gathers and scatters: kernels that find their elements by positions that are in memory.
+"""The kernels for `y = x[positions]`, a *gather*, and for `x[positions] = y` or `+=`, a *scatter*.
 
-A program checks its positions, but it may have to gather before it can check. So these kernels
-also hold each position within its axis, and no position can lead them outside an array.
+A program checks that its positions are in range, but it may have to gather before it can check. So
+these kernels also clamp each position, and none can lead them outside an array.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..core import Shape
 from .code import Code, Pointer
-from .kernels import Access, Axis, Indexing, joined
+from .kernels import Access, Indexing, loop_axes
 from .loops import Body, pointers_to
 from .memory import allocate, memory_order
 from .target import Target
@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 
 
 class Picks(NamedTuple):
-    """Some elements of an array: a view, each of whose elements is moved along some axes."""
+    """Which elements an index picks, apart from the numbers in its arrays of positions."""
 
     shape: Shape
     mapping: Map  # where they would be if every position were 0
-    moves: tuple[tuple[int, int], ...]  # for each position: its axis, and how many it can be
+    moves: tuple[tuple[int, int], ...]  # for each array of positions: its axis, and their limit
 
 
 def schedule_gather(schedule: Schedule, value: Value) -> Access:
@@ -53,10 +53,11 @@ def schedule_scatter(schedule: Schedule, value: Value) -> Access:
 def _kernel(
     schedule: Schedule, action: str, picks: Picks, array: Access, positions: Sequence[Value]
 ) -> Indexing:
-    """A kernel whose loops follow the layout of the indexed array."""
+    """A kernel whose loops follow the layout of the indexed array. The caller sets `.dense`."""
     counts = tuple(count for _, count in picks.moves)
     strides = tuple(array.strides[axis] for axis, _ in picks.moves)
     picked = array.through(picks.mapping).within(picks.shape)
+    # Prove that the elements stay inside the array, however far the positions move them.
     picked._replace(strides=picked.strides + strides).within(picks.shape + counts)
     # The positions' axes stay in their order, since of two assignments to a place the last wins.
     jump = max(map(abs, strides), default=0)
@@ -68,12 +69,7 @@ def _kernel(
 
 def write_indexing(kernel: Indexing, target: Target) -> Body:
     code, arrays = Code(), [kernel.picked, kernel.dense, *kernel.positions]
-    axes = [
-        Axis(kernel.shape[axis], tuple(array.strides[axis] for array in arrays), False)
-        for axis in kernel.order
-        if kernel.shape[axis] > 1
-    ]
-    *outer, last = joined(axes) or [Axis(1, (0,) * len(arrays), False)]
+    *outer, last = loop_axes(kernel.shape, kernel.order, arrays)
     picked_stride, dense_stride, *position_strides = last.strides
     # If the last loop goes along a row that one position picks, it can take a vector at a time.
     is_row = picked_stride and not any(position_strides)
@@ -84,7 +80,7 @@ def write_indexing(kernel: Indexing, target: Target) -> Body:
     for pointers, lengths in code.nest(pointers_to(code, arrays), loops, shared):
         picked, dense, *positions = pointers
         for position, count, stride in zip(positions, kernel.counts, kernel.strides, strict=True):
-            picked = picked.plus(_held_within(position, count), stride)
+            picked = picked.plus(_clamped(position, count), stride)
         if kernel.action == "gather":
             dense.store(picked.load(lengths[-1], picked_stride), dense_stride)
             continue
@@ -93,11 +89,11 @@ def write_indexing(kernel: Indexing, target: Target) -> Body:
             values = picked.load(lengths[-1], picked_stride) + values
         picked.store(values, picked_stride)
 
-    steps = -(-loops[0][0] // loops[0][1]) if shared else 1
+    steps = math.ceil(loops[0][0] / loops[0][1]) if shared else 1
     return Body(code, arrays, steps, 2 * math.prod(kernel.shape) / lanes)
 
 
-def _held_within(pointer: Pointer, count: int) -> str:
+def _clamped(pointer: Pointer, count: int) -> str:
     """Load a position, count a negative one from the end, and make any that is wrong the last."""
     code, position = pointer.code, pointer.load(1, 1)
     position = position.unless(position.compare("lt", 0), position + count)

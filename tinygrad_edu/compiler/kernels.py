@@ -1,6 +1,7 @@
 """What a program is made of: buffers, and the kernels that read and write them.
 
 A kernel is one piece of work on arrays in memory: a loop, a product, a check or a call of NumPy.
+The classes here only describe that work. (The folder kernels/ is another matter: plain NumPy.)
 """
 
 from __future__ import annotations
@@ -144,15 +145,18 @@ class Axis(NamedTuple):
     reduced: bool
 
 
-def joined(axes: Sequence[Axis]) -> list[Axis]:
-    """Make one loop of two, wherever the inner one ends just where the outer takes its step."""
-    result: list[Axis] = []
-    for axis in axes:
+def loop_axes(
+    shape: Shape, order: Sequence[int], arrays: Sequence[Access], reduced: Sequence[int] = ()
+) -> list[Axis]:
+    """The loops over a shape. Two become one if the inner ends just where the outer steps to."""
+    loops: list[Axis] = []
+    for i in [axis for axis in order if shape[axis] > 1]:
+        axis = Axis(shape[i], tuple(array.strides[i] for array in arrays), i in reduced)
         ends = tuple(stride * axis.size for stride in axis.strides)
-        if result and (result[-1].strides, result[-1].reduced) == (ends, axis.reduced):
-            axis = axis._replace(size=result.pop().size * axis.size)
-        result.append(axis)
-    return result
+        if loops and (loops[-1].strides, loops[-1].reduced) == (ends, axis.reduced):
+            axis = axis._replace(size=loops.pop().size * axis.size)
+        loops.append(axis)
+    return loops or [Axis(1, (0,) * len(arrays), False)]
 
 
 class Tiling(NamedTuple):
@@ -181,7 +185,7 @@ class Contraction:
 class Indexing:
     """To "gather" is `dense = picked`, to "assign" is `picked = dense`, and to "add" is `+=`.
 
-    Each element of `picked` is moved by each of its `positions`, times that one's stride.
+    Element `i` of `picked` lies `positions[k][i] * strides[k]` further on, summed over `k`.
     """
 
     action: str

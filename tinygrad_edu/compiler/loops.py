@@ -12,7 +12,7 @@ from ..core import Op
 from ..ops.shape import astype_op
 from .code import Code, Pointer, Variable, Vector
 from .functions import FUNCTIONS
-from .kernels import Access, Axis, Expression, Loop, Store, joined
+from .kernels import Access, Axis, Expression, Loop, Store, loop_axes
 from .target import Target
 from .tiling import CYCLES_TO_COPY
 
@@ -37,13 +37,7 @@ def write_loop(loop: Loop, target: Target) -> Body:
     code = Code(target.has_masks)
     writes = [access for access in loop.writes if access.buffer.role != "register"]
     arrays = list(dict.fromkeys([*loop.reads, *writes]))
-    axes = joined(
-        [
-            Axis(loop.shape[axis], tuple(a.strides[axis] for a in arrays), axis in loop.reduced)
-            for axis in loop.order
-            if loop.shape[axis] > 1
-        ]
-    ) or [Axis(1, (0,) * len(arrays), False)]
+    axes = loop_axes(loop.shape, loop.order, arrays, loop.reduced)
     if loop.is_transpose and writes:
         return _write_transpose(code, arrays, axes, target)
     fastest = axes[-1]
@@ -59,7 +53,7 @@ def write_loop(loop: Loop, target: Target) -> Body:
         [(a.size, n, a.strides) for a, n in zip(axes, reach, strict=True) if a.reduced == reduced]
         for reduced in (False, True)
     ]
-    terms = math.prod(-(-size // step) for size, step, _ in inner)
+    terms = math.prod(math.ceil(size / step) for size, step, _ in inner)
     totals = [store for store in loop.stores if store.reduction]
 
     for start, lengths in code.nest(pointers_to(code, arrays), outer, shared=True):
@@ -95,7 +89,7 @@ def write_loop(loop: Loop, target: Target) -> Body:
                 at = arrays.index(store.target)
                 start[at].store(result.astype(store.value.dtype), fastest.strides[at])
 
-    steps = -(-outer[0][0] // outer[0][1]) if outer else 1
+    steps = math.ceil(outer[0][0] / outer[0][1]) if outer else 1
     cycles = math.prod(loop.shape) * itemsize * len(arrays) / 32
     return Body(code, arrays, steps, cycles)
 
@@ -107,17 +101,16 @@ def _write_transpose(code: Code, arrays: list[Access], axes: list[Axis], target:
     across = others.pop([axis.strides[0] for axis in others].index(1))
     width, height = min(side, across.size), min(side, down.size)
     loops = [*[(axis, 1) for axis in others], (across, width), (down, height)]
-    steps = [-(-axis.size // step) for axis, step in loops]
+    steps = [math.ceil(axis.size / step) for axis, step in loops]
     source, to = pointers_to(code, arrays)
     with ExitStack() as nest:
-        last = code.value(code.intrinsic("i64", "smin.i64", "i64 %last", f"i64 {steps[0]}"))
+        last = code.minimum("%last", steps[0])
         for depth, (axis, step) in enumerate(loops):
             index = nest.enter_context(
                 code.repeat(0, steps[depth]) if depth else code.repeat("%first", last)
             )
             # The last square overlaps the one before it, so that one piece of code does for all.
-            start = f"i64 {code.value(f'mul i64 {index}, {step}')}"
-            at = code.value(code.intrinsic("i64", "smin.i64", start, f"i64 {axis.size - step}"))
+            at = code.minimum(code.value(f"mul i64 {index}, {step}"), axis.size - step)
             source, to = source.plus(at, axis.strides[0]), to.plus(at, axis.strides[1])
         rows = [source.plus(i, down.strides[0]).load(width).resize(side) for i in range(height)]
         rows += [rows[0]] * (side - height)

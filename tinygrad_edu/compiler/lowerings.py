@@ -6,6 +6,7 @@ arguments. An op that has no lowering, and is not made of ops that have one, run
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,14 +29,14 @@ class NoNativeForm(Exception):
     """This op, with these arguments, is left to NumPy."""
 
 
-class Provided(NamedTuple):
+class Checked(NamedTuple):
     """A value that is right if some conditions hold. The program checks them."""
 
     value: Value
     conditions: list[Value]
 
 
-Lowering = TypeVar("Lowering", bound=Callable[..., Value | Provided])
+Lowering = TypeVar("Lowering", bound=Callable[..., Value | Checked])
 
 
 def lowers(op: Op) -> Callable[[Lowering], Lowering]:
@@ -102,7 +103,7 @@ def _reduction(op: Op, out: Array, x: Value, *, axis: Shape | None, keepdims: bo
     return x.astype(out.dtype).reduce(op, axes).reshape(out.shape)
 
 
-LOWERINGS: dict[Op, Callable[..., Value | Provided]] = {
+LOWERINGS: dict[Op, Callable[..., Value | Checked]] = {
     **{op: functools.partial(_elementwise, op) for op in (*ARITHMETIC, *BITWISE, *ON_FLOATS)},
     **{op: functools.partial(_comparison, op) for op in COMPARISONS},
     CONSTANT_OPS[np.logical_and]: functools.partial(_elementwise, CONSTANT_OPS[np.bitwise_and]),
@@ -215,3 +216,20 @@ def _einsum(out: Array, *operands: Value, subscripts: str) -> Value:
         return _reduction(ops.add, out, x, axis=axes, keepdims=False)
     factors = zip(operands, map(list, terms), strict=True)
     return _loop_if_thin(product(out.dtype, [*result], *factors))
+
+
+def _position_of(op: Op, out: Array, x: Value, *, axis: int | None, keepdims: bool) -> Value:
+    """The lowest position at which `x` equals its extreme, or is nan. We count places in floats."""
+    require(x.dtype.kind == "f")
+    axes = range(x.ndim) if axis is None else [axis]
+    along = [size if each in axes else 1 for each, size in enumerate(x.shape)]
+    across = [1 if each in axes else size for each, size in enumerate(x.shape)]
+    count = math.prod(along)
+    places = constant(np.arange(count, dtype=x.dtype if count < 2**24 else float).reshape(along))
+    found = where(compare(np.not_equal, x, x), places, literal(count, places.dtype))
+    found = where(compare(np.equal, x, x.reduce(op, axes).reshape(across)), places, found)
+    return found.reduce(ops.minimum, axes).astype(out.dtype).reshape(out.shape)
+
+
+LOWERINGS[reductions.argmax_op] = functools.partial(_position_of, ops.maximum)
+LOWERINGS[reductions.argmin_op] = functools.partial(_position_of, ops.minimum)

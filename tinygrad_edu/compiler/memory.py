@@ -44,7 +44,7 @@ def allocate(shape: Shape, dtype: np.dtype[Any], order: Sequence[int], gaps: boo
 
 def byte_count(buffer: Buffer) -> int:
     """A buffer's size, rounded up to whole cache lines."""
-    return -(-len(buffer.span) * buffer.dtype.itemsize // LINE) * LINE
+    return math.ceil(len(buffer.span) * buffer.dtype.itemsize / LINE) * LINE
 
 
 def plan_arena(kernels: Sequence[Kernel]) -> int:

@@ -60,7 +60,7 @@ def write_contraction(kernel: Contraction, target: Target) -> Body:
                 tile.add_term(pointers, term_lengths[-1], ahead)
             tile.store(-1 if kernel.adds else index)
 
-    steps = -(-axes[kept[0]].size // tiling.tile[kept[0]]) if kept and shared else 1
+    steps = math.ceil(axes[kept[0]].size / tiling.tile[kept[0]]) if kept and shared else 1
     return Body(code, arrays, steps, max(tiling.cycles, sum(sizes) / 8))
 
 
@@ -83,7 +83,7 @@ def _put_independent_first(kept: list[int], axes: Sequence[Axis]) -> bool:
 def _block(tiling: Tiling, first: int, resident: int, sizes: Sequence[int], itemsize: int) -> int:
     """How many steps along the first summed axis make a block."""
     axes, from_memory = tiling.axes, sizes[resident] > MEMORY_BYTES
-    steps = -(-axes[first].size // tiling.tile[first])
+    steps = math.ceil(axes[first].size / tiling.tile[first])
     terms = math.prod(axis.size for axis in axes if axis.reduced)
     if axes[-1].reduced:  # all of the other operand passes by for each piece of the resident one
         blocks = sizes[1 - resident] / (L1_BYTES if from_memory else L2_BYTES)
@@ -97,7 +97,7 @@ def _block(tiling: Tiling, first: int, resident: int, sizes: Sequence[int], item
         blocks = terms * tiling.tile[-1] * itemsize / L2_BYTES
         if any(stride and stride * itemsize % 2048 == 0 for stride in axes[first].strides[:2]):
             blocks = max(blocks, steps / CONFLICTING_ROWS)
-    return -(-steps // math.ceil(blocks))
+    return math.ceil(steps / math.ceil(blocks))
 
 
 class _Tile:

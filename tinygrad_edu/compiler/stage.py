@@ -6,6 +6,7 @@ asking Python for each array's address would take longer than a small network's 
 
 import ctypes
 import functools
+import math
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -101,10 +102,7 @@ class Stage:
             turns = str(loop.turns)
             if loop.limit:
                 number = code.value(f"load double, ptr {_address(code, loop.limit)}")
-                limit = code.value(f"fptosi double {number} to i64")
-                turns = code.value(
-                    code.intrinsic("i64", "smin.i64", f"i64 {limit}", f"i64 {turns}")
-                )
+                turns = code.minimum(code.value(f"fptosi double {number} to i64"), turns)
                 self.declarations |= code.declarations
             with code.repeat(0, turns) as turn:
                 for body in loop.bodies:
@@ -148,8 +146,8 @@ class Stage:
         addresses = "".join(f", ptr {_address(code, array, turn)}" for array in body.arrays)
         # One thread, too, works in chunks: they are what keeps a long axis within the cache.
         wanted = min(MOST_CHUNKS, max(1, round(body.cycles / CYCLES_PER_CHUNK)))
-        size = -(-body.steps // wanted)
-        chunks = -(-body.steps // size)
+        size = math.ceil(body.steps / wanted)
+        chunks = math.ceil(body.steps / size)
 
         def run(chunk: int | str) -> None:
             first = code.value(f"mul i64 {chunk}, {size}")

@@ -109,7 +109,7 @@ class _Strips:
 
     def _combine(self, total: Access, shape: Shape, reduction: Op) -> Loop:
         """Give each strip a subtotal, so that threads share none. Return the loop that adds up."""
-        strips, size = -(-self.count // self.length), len(total.buffer.span)
+        strips, size = math.ceil(self.count / self.length), len(total.buffer.span)
         shape = strips, *[n if step else 1 for n, step in zip(shape, total.strides, strict=True)]
         buffer = Buffer("scratch", total.buffer.dtype, range(strips * size))
         self.subtotals[total] = Access(buffer, (size, *total.strides), total.offset)

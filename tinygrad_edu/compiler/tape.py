@@ -23,8 +23,7 @@ from ..tensors import tensor_at
 from ..tensors.user_ops import UsersOp, has_users_rule
 from .cache import Entry
 from .flushing import CallState
-from .index_keys import counted_masks, index_key
-from .index_lowering import corner_of
+from .index_keys import corner_of, counted_masks, index_key
 from .pending import BackwardPass, Pending, put_off
 from .segment import NEW
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core import Shape
-from .kernels import Access, Axis, Tiling, joined
+from .kernels import Access, Axis, Tiling, loop_axes
 from .target import Target
 from .values import Value
 
@@ -71,8 +71,7 @@ def plan(
         return axis >= len(shape) - summed
 
     order = sorted((axis for axis, size in enumerate(shape) if size > 1), key=slowest_first)
-    strides = [tuple(array.strides[axis] for array in arrays) for axis in range(len(shape))]
-    axes = joined([Axis(shape[axis], strides[axis], is_summed(axis)) for axis in order])
+    axes = loop_axes(shape, order, arrays, [*filter(is_summed, order)]) if order else []
     if not any(axis.reduced for axis in axes):  # a sum of one term
         axes.insert(0, Axis(1, (0,) * len(arrays), True))
     itemsize = arrays[0].buffer.dtype.itemsize
@@ -91,7 +90,7 @@ def _best_tile(
     axes: tuple[Axis, ...], weights: tuple[float, ...], lanes: int, registers: int
 ) -> tuple[Shape, float]:
     """Try each tile over two axes. Sizes here count vectors along the last axis."""
-    sizes = [*[axis.size for axis in axes[:-1]], -(-axes[-1].size // lanes)]
+    sizes = [*[axis.size for axis in axes[:-1]], math.ceil(axes[-1].size / lanes)]
     kept = [i for i, axis in enumerate(axes) if not axis.reduced]
     terms = math.prod(size for size, axis in zip(sizes, axes, strict=True) if axis.reduced)
     finish = CYCLES_TO_ADD_LANES if axes[-1].reduced else 1

@@ -20,7 +20,7 @@ from ..tensors import EAGER, Tensor, tensor_at
 from . import images, index_lowering  # noqa: F401  (they add to LOWERINGS)
 from .functions import COMPARISONS
 from .kernels import NumPyCall
-from .lowerings import LOWERINGS, NoNativeForm, Provided, constant, given, is_native, require
+from .lowerings import LOWERINGS, Checked, NoNativeForm, constant, given, is_native, require
 from .memory import memory_order
 from .values import Value, compare, literal, merge_repeats
 
@@ -168,7 +168,7 @@ class Trace(Runner):
         """Write an op as values, or raise `NoNativeForm`."""
         if op in LOWERINGS:
             lowered = LOWERINGS[op](out, *map(traced, inputs), **options)
-            if not isinstance(lowered, Provided):
+            if not isinstance(lowered, Checked):
                 return lowered
             self.conditions += lowered.conditions
             return lowered.value
