@@ -45,6 +45,7 @@ nav:
       - Performance: performance.md
   - Other machines:
       - Exporting to ONNX: export.md
+      - Training in several processes: distributed.md
   - Reference:
       - Tensors and derivatives: reference/tensor.md
       - Ops: reference/ops.md

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,7 @@ _ON_FIRST_USE = {
 }
 
 if TYPE_CHECKING:
-    from . import data
+    from . import data, distributed
     from .checking import GradientError, Report, check_backward, check_layer, check_numpy
     from .checking.diagnosis import diagnose
     from .checking.gradcheck import gradcheck
@@ -40,7 +41,7 @@ else:
             if name in names:
                 globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
                 return globals()[name]
-        if name in ("data", "naming", *_ON_FIRST_USE):
+        if name in ("data", "distributed", "naming", *_ON_FIRST_USE):
             return importlib.import_module(f".{name}", __name__)
         raise _spellings.missing(__name__, name, _spellings.OF_PACKAGE)
 
@@ -50,7 +51,7 @@ else:
 
 __all__ = ["Tensor", "no_grad", "op", "nn", "optim", "data", "seed", "save", "load", "jit"]
 __all__ += ["gradcheck", "check_backward", "check_layer", "check_numpy", "GradientError", "Report"]
-__all__ += ["diagnose", "draw", "draw_network", "explain", "plots", "export_onnx"]
+__all__ += ["diagnose", "draw", "draw_network", "explain", "plots", "export_onnx", "distributed"]
 __all__ += ops.__all__
 __all__ += transforms.__all__
 
@@ -58,6 +59,9 @@ for _name in ops.__all__:
     if inspect.isfunction(_f := globals()[_name]) and "axis" in inspect.signature(_f).parameters:
         _f = globals()[_name] = _spellings.with_axis_hint(_f)
         _f.__module__, _f.__qualname__ = __name__, _name  # where pickle will look for it
+
+if "PMI_SIZE" in os.environ:  # started by mpiexec: from here on, an exception ends every process
+    importlib.import_module(".distributed", __name__)
 
 # Pickles from version 0.1 look for Tensor here.
 sys.modules[f"{__name__}.tensor"] = sys.modules[Tensor.__module__]

@@ -2,10 +2,12 @@
 
 import numpy as np
 import onnx
-import onnxruntime
+import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.tensors.containers import for_each, items_of
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 
 class File:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+from tests.test_docs import PAGES, run_page
 from tinygrad_edu import nn
 from tinygrad_edu.extras import MissingExtraError
 
@@ -243,3 +244,8 @@ def test_bad_arguments_are_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(MissingExtraError, match="`onnx` extra"):
         exported(tmp_path, nn.ReLU(), rows(2))
+
+
+def test_the_manuals_file_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(PAGES["docs/export.md"].replace("```py\n", "```python\n"), tmp_path)

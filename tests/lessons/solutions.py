@@ -81,6 +81,10 @@ def batch_norm(dout, cache):
     return {"dx": dx, "dgamma": (dout * xhat).sum(axis=0), "dbeta": dout.sum(axis=0)}
 
 
+def many_processes(sums, counts):
+    return sum(sums) / sum(counts)
+
+
 # Lesson 11: for each step, the code that takes the place of its `raise NotImplementedError`.
 YOUR_OWN_ENGINE = {
     1: """

@@ -221,3 +221,11 @@ def test_batch_norm_lets_small_weights_learn_even_with_a_wrong_backward_pass(run
         "dgamma = (dout * xhat).sum(axis=0)",
         "dcentred += 2 * centred * dvar / m",
     }
+
+
+def test_only_the_weighted_mean_of_uneven_shares_is_the_whole_batch(run):
+    lesson = run("many_processes")
+    whole, weighted, plain = lesson.curves.values()
+    assert weighted == pytest.approx(whole, abs=1e-9)
+    assert lesson.reached == pytest.approx(whole[-1], abs=1e-9)
+    assert [whole[-1], plain[-1]] == pytest.approx([0.306, 0.397], abs=0.005)
