@@ -6,7 +6,8 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.core import topological_order
-from tinygrad_edu.inspection import Fold, find_folds
+from tinygrad_edu.inspection import Fold, find_folds, nesting
+from tinygrad_edu.naming import source
 
 from ..viz import models
 from ..viz.models import sigmoid
@@ -181,4 +182,20 @@ def test_turns_that_take_different_branches_are_not_alike():
 def one_op_a_turn_or_another(x):
     for t in range(5):
         x = -(np.sin(x) if t % 2 else np.cos(x))
+    return x
+
+
+def test_recursion_far_deeper_than_a_source_loses_no_op():
+    assert nesting.DEEPEST == source.MOST_CALLS
+    result = recursion(tg.Tensor(1.0, requires_grad=True), 300)
+    assert folds_of(result).ops == topological_order(result.node)[1:]
+
+
+def test_turns_are_alike_when_python_has_sped_up_the_loop():
+    assert loop_of(one_call_many_times(tg.Tensor([1.0], requires_grad=True))).alike
+
+
+def one_call_many_times(x):
+    for _ in range(200):
+        x = np.concatenate([abs(x)])  # after some turns, 3.11 calls a builtin from another offset
     return x

@@ -146,7 +146,7 @@ def _label(code: CodeType) -> str:
     if code.co_name.startswith("<"):
         return "lambda" if code.co_name == "<lambda>" else ""
     name = code.co_qualname.rpartition("<locals>.")[2]
-    return name.removesuffix(".forward").removesuffix(".__call__")
+    return name.removesuffix(".forward").removesuffix(".__call__").lstrip("_")
 
 
 @functools.lru_cache(maxsize=256)

@@ -77,7 +77,7 @@ def _add_arrows(graph: Any, cards: Column, scale: GradientScale) -> None:
             if gradient := cards[source].gradient:
                 colour = blend((scale.colour(gradient.size), "#b4530f"), 0.3)
                 width = 1.4 + 1.4 * scale.fraction(gradient.size)
-            words = f"<{text(f'  {label} ', 9, MUTED)}>" if label else None
+            words = f"<{table([[cell(text(label, 9, MUTED))]], cellpadding=3)}>" if label else None
             graph.edge(f"n{source}", f"n{place}", words, color=colour, penwidth=f"{width:.1f}")
 
 
