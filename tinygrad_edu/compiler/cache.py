@@ -20,8 +20,8 @@ LARGEST_SEGMENT = 2**26  # bytes of results, all of which we hold until the segm
 LARGEST_GRAPH = 2**30  # the same for results in a graph, which eager mode would hold too
 FIRST_PROGRAMS = 4  # so many calls may compile their segments as soon as those repeat
 MIN_REPEATS = 100  # for any further program, to be worth the wait
-MOST_OPENINGS = 1000
-RESTS = 15  # while shapes wait for a program, so many calls skip the tape for one that uses it
+MOST_WAITING = 1000
+SKIPS = 15  # while shapes wait for a program, so many calls skip the tape for one that uses it
 LONGEST_PAUSE = 64  # calls that skip the tape
 
 
@@ -95,18 +95,18 @@ class Cache(threading.local):
         self.refused = entry
         return False
 
-    def note_wait(self, opening: object) -> None:
+    def note_wait(self, first_shapes: object) -> None:
         """After a call on the tape: note whether it was all in vain."""
-        streak, _ = self.waiting.pop(opening, (0, None))
-        has_room = len(self.waiting) < MOST_OPENINGS
+        streak, _ = self.waiting.pop(first_shapes, (0, None))
+        has_room = len(self.waiting) < MOST_WAITING
         if self.refused and has_room and Program not in map(type, self.work):
-            self.waiting[opening] = streak + 1, self.refused
+            self.waiting[first_shapes] = streak + 1, self.refused
         self.refused = None
 
-    def would_rest(self, opening: object) -> bool:
+    def would_skip_tape(self, first_shapes: object) -> bool:
         """The tape without a program is slower than eager mode, so most such calls only count."""
-        streak, entry = self.waiting.get(opening, (0, self.root))
-        if streak < 3 or entry.waited % (RESTS + 1) == 0 or entry.waited == MIN_REPEATS:
+        streak, entry = self.waiting.get(first_shapes, (0, self.root))
+        if streak < 3 or entry.waited % (SKIPS + 1) == 0 or entry.waited == MIN_REPEATS:
             return False
         entry.waited += 1
         return True

@@ -1,4 +1,8 @@
-"""The work that a call has put off: when it is done, what is kept, and what an error takes back."""
+"""When the ops that `tg.jit` has put off are at last computed, or *flushed*.
+
+That is when Python asks for a value, and when the call ends. Native code does the work if it can,
+and NumPy if not. Should an op then raise, we take back what eager mode would never have reached.
+"""
 
 import weakref
 from collections.abc import Container
@@ -16,51 +20,49 @@ from .scan_lengths import native_scan
 from .segment import Segment
 
 MOST_NOTES = 200
+NO_REPEATS = "recent calls did not repeat one another"
+OUTSIDE_GRAPH = "the call uses a tensor that has a graph from outside"
 
 
 class CallState(Segment):
-    """The state of one call of a `jit` function, as it goes from segment to segment."""
+    """One call of a `jit` function, from segment to segment. `Call` adds following the tape."""
 
     def __init__(self, cache: Cache, outer: Runner) -> None:
         self.cache, self.outer, self.started = cache, outer, next(clock)
         self.is_eager = cache.pause > 0  # once this is true, the rest of the call skips the tape
-        self.added_entries = self.rests = self.has_given_up = False
-        self.opening: object = None  # the shapes of the first op's operands
+        self.awaits_program = False  # whether it is eager as its shapes have no program yet
+        self.added_entries = self.noted_eager = False
+        self.first_shapes: object = None  # of the first op's operands: they tell calls apart
         self.keeps_graph = False  # whether our graph joins one that was made before this call
-        self.uneven: set[int] = set()  # the times of nodes whose shape follows a changing mask
+        self.dynamic: set[int] = set()  # by `time`, the nodes whose shape follows a changing mask
         self.results, cache.work = [], []
-        self._rewind()
+        self._rewind_tape()
 
-    def _rewind(self) -> None:
+    def _rewind_tape(self) -> None:
         """Go back to the start of the tape. What was computed so far counts as input now."""
         Segment.__init__(self, self.cache)
         self.off_tape: set[Node] = set()  # nodes with an op that no entry records
-        self.gone_back: list[int] = []  # the slots that a backward pass has been through
+        self.backpropagated: list[int] = []  # the slots that a backward pass has been through
         self.earlier_grads: list[tuple[Tensor, Any]] = []  # to put back if the arithmetic fails
 
     def _note(self, what: str, why: str) -> None:
         """Remember, for the report, some work that NumPy does."""
-        if self.has_given_up:
+        if self.noted_eager:  # one note stands for the rest of the call
             return
         if self.is_eager:
-            self.has_given_up, what, why = True, f"{what} and all after it", self._why_eager()
+            self.noted_eager, what = True, f"{what} and all after it"
+            why = self.cache.why_no_program if self.awaits_program else NO_REPEATS
+            why = OUTSIDE_GRAPH if self.keeps_graph else why
         if len(self.cache.work) < MOST_NOTES:
             self.cache.work.append(InNumPy(what, why, find_source()))
-
-    def _why_eager(self) -> str:
-        if self.keeps_graph:
-            return "the call uses a tensor that has a graph from outside"
-        return (
-            self.cache.why_no_program if self.rests else "recent calls did not repeat one another"
-        )
 
     def read(self, node: Node) -> None:
         """The value of a pending node is needed now."""
         if node in self.pending:
-            if self._awaits_backward():
+            if self._awaits_backward():  # stay on the tape, where that pass finds its graph
                 self._flush(set(self.pending))
             else:
-                self._start_again()
+                self._end_segment()
 
     def native_scan(self, *arguments: Any) -> Array | None:
         """The NumPy kernel of `scan` asks this first, in case we have a loop for any length."""
@@ -72,7 +74,7 @@ class CallState(Segment):
 
     def _still_needed(self) -> set[Node]:
         """The graph of each tensor that still awaits its backward pass, as a GAN's fakes do."""
-        waiting = {*self.pending} - {None, *[self.nodes[slot] for slot in self.gone_back]}
+        waiting = {*self.pending} - {None, *[self.nodes[slot] for slot in self.backpropagated]}
         needed: set[Node] = set()
         stack = [node for node in waiting if node.op is not None and node.is_held]
         while stack:
@@ -81,17 +83,17 @@ class CallState(Segment):
                 stack += node.inputs
         return needed
 
-    def _start_again(self) -> None:
+    def _end_segment(self) -> None:
         """End this segment, and begin the next at the start of the tape."""
         self._flush(set(self.pending) if self._awaits_backward() else self._still_needed())
-        self._rewind()
+        self._rewind_tape()
 
     def _flush(self, kept: Container[Node]) -> None:
-        """Compute what has been put off, in native code if we can."""
+        """Compute what was put off. A program stores only what a tensor holds, or is `kept`."""
         if self.pending and not self.run_natively(kept):
-            self._catch_up()
+            self._flush_in_numpy()
 
-    def _catch_up(self) -> None:
+    def _flush_in_numpy(self) -> None:
         """Compute what has been put off in NumPy, so that any error is just the eager one."""
         pending, self.pending = [node for node in self.pending if node is not None], []
         self.results += map(weakref.ref, pending)
@@ -101,7 +103,7 @@ class CallState(Segment):
             compute_in_numpy(pending)
         except BaseException:
             self._undo_what_failed()
-            self._rewind()
+            self._rewind_tape()
             raise
 
     def _undo_what_failed(self) -> None:
@@ -118,16 +120,16 @@ class CallState(Segment):
                     point_at(tensor.grad, last_node(earlier))
 
     def finish(self) -> None:
-        """Compute what is left, and let the graph go."""
+        """At the end of the call: compute what is left, and let the graph go."""
         outer_call = running.call
         try:
             running.call = self
             self._flush(())
         finally:
             running.call = outer_call
-            if not self.rests:
+            if not self.awaits_program:
                 self.cache.count_call(self.added_entries)
-                self.cache.note_wait(self.opening)
+                self.cache.note_wait(self.first_shapes)
             for result in () if self.keeps_graph else self.results:
                 if (node := result()) is not None and node.op is not None:
                     node.inputs = NO_GRAPH

@@ -27,20 +27,16 @@ def index_key(op: Op, inputs: Sequence[Node], options: Mapping[str, Any]) -> lis
     kinds = [part.step or 1 if type(part) is slice else type(part) for part in index]
     if ARRAY in index:
         masks = counted_masks(op, inputs)  # for other masks, and for pending arrays, zeros will do
-        arrays = [
-            x.value if x in masks or (x.dtype != bool and not is_pending(x)) else _zeros(x)
-            for x in inputs[op.fixed_operands :]
-        ]
+        arrays = []
+        for x in inputs[op.fixed_operands :]:
+            is_read = x in masks or (x.dtype != bool and not is_pending(x))
+            arrays.append(x.value if is_read else np.zeros(x.shape, x.dtype))
         index = join_index(arrays, index)
     try:  # ask NumPy for the shape, of an array that takes no memory
         picked = np.ndarray(shape, bool, b"\0", strides=(0,) * len(shape))[index].shape
     except IndexError:
         picked = None
     return [shape, picked, *kinds]
-
-
-def _zeros(node: Node) -> Array:
-    return np.zeros(node.shape, node.dtype)
 
 
 def corner_of(shape: Shape, index: Index) -> Array:

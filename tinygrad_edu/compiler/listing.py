@@ -5,23 +5,13 @@ from collections.abc import Sequence
 
 from ..core import Op
 from ..ops.shape import astype_op
-from .kernels import (
-    Access,
-    Buffer,
-    Contraction,
-    Expression,
-    Indexing,
-    Kernel,
-    Loop,
-    NumPyCall,
-    Repeat,
-)
+from .kernels import Access, Contraction, Expression, Indexing, Kernel, Loop, NumPyCall, Repeat
 
 PREFIXES = {"input": "in", "number": "n", "constant": "c", "output": "out", "register": "r"}
 
 
 def listing(kernels: Sequence[Kernel], arena_size: int, cpu: str) -> str:
-    names: dict[Buffer, str] = {}
+    names: dict[object, str] = {}  # by buffer
     counters = {role: itertools.count() for role in (*PREFIXES, "scratch")}
 
     def name(access: Access) -> str:

@@ -171,10 +171,8 @@ class Segment:
                 symbols[node] = symbol
                 (trace.results if node in stored else trace.unstored).append(traced(symbol))
             for index, step, state in zip(updated, steps, states, strict=True):
-                w, grad = (
-                    read(optimizer.params[index].node),
-                    read(optimizer.params[index].grad.node),
-                )
+                parameter = optimizer.params[index]
+                w, grad = read(parameter.node), read(parameter.grad.node)
                 new = trace.trace_update(optimizer, w, grad, state, step, settings)
                 trace.results.append(traced(new))
         trace.merge_repeats()

@@ -29,7 +29,7 @@ from .segment import NEW
 
 Key = tuple[object, ...]
 
-UNEVEN = "a mask picks a different number of elements on each call"
+DYNAMIC = "a mask picks a different number of elements on each call"
 NOT_OURS = "it goes through your own op or rule, or through a mask whose count changes"
 MOST_COUNTS = 3  # if a mask has picked more different numbers of elements, we expect new ones
 
@@ -49,18 +49,18 @@ class Call(CallState, Runner):
     def run(self, op: Op, inputs: Sequence[Node], options: Mapping[str, Any]) -> Node:
         """Follow the tape by one entry, and return a node whose value is still to come."""
         first = inputs[0]
-        if self.opening is None:
-            self.opening = (*[node.shape for node in inputs],)
-            self.rests = not self.is_eager and self.cache.would_rest(self.opening)
-            self.is_eager |= self.rests
+        if self.first_shapes is None:  # the call's first op
+            self.first_shapes = shapes = (*[node.shape for node in inputs],)
+            self.awaits_program = not self.is_eager and self.cache.would_skip_tape(shapes)
+            self.is_eager |= self.awaits_program
         can_wait = op.builtin and not self.is_eager
         if op is detach and first.op is not None and first not in self.slots:
             return self.outer.run(op, inputs, options)  # the last call's state is just an input
         index = options.get("index") if options else None
-        if can_wait and (self.uneven or index) and self._is_uneven(op, inputs, index):
-            self._note(op.label, UNEVEN)
+        if can_wait and (self.dynamic or index) and self._has_dynamic_shape(op, inputs, index):
+            self._note(op.label, DYNAMIC)
             node = self._run_now(op, inputs, options)
-            self.uneven.add(node.time)
+            self.dynamic.add(node.time)
             return node
         if not can_wait:
             self._note(op.label, "it is your own op")
@@ -72,7 +72,8 @@ class Call(CallState, Runner):
         picked = None if index is None else index_key(op, inputs, options)
         # The segment ends if it is full, or if a new forward pass begins after a backward pass.
         if self.at.is_last or (self.earlier_grads and mode.grad_enabled and first.requires_grad):
-            self._start_again()  # so that in a loop of steps, each finds the same program
+            self._end_segment()  # so that in a loop of steps, each finds the same program
+        # The key is built here, and not by a function of its own, as each op of each call needs it.
         slots = self.slots
         key: list[object] = [op, mode.grad_enabled]
         for each in inputs:
@@ -91,7 +92,7 @@ class Call(CallState, Runner):
         node = put_off(entry.shape, entry.dtype, (op, inputs, options))
         node.source = entry.source if index is None else find_source()  # to refuse `x[0][1] = 5`
         if index is not None and entry.index != index:
-            entry.index = None
+            entry.index = None  # from now on, where the index starts is an input of the program
             shape = options.get("shape", first.shape)
             self.varying[len(self.nodes)] = options, corner_of(shape, index)
         slots[node] = len(self.nodes)
@@ -99,9 +100,9 @@ class Call(CallState, Runner):
         self.pending.append(node)
         return node
 
-    def _is_uneven(self, op: Op, inputs: Sequence[Node], index: Any) -> bool:
+    def _has_dynamic_shape(self, op: Op, inputs: Sequence[Node], index: Any) -> bool:
         """Whether an op's shapes follow a mask whose count changes. No program would last."""
-        if any(node.time in self.uneven for node in inputs):
+        if any(node.time in self.dynamic for node in inputs):
             return True
         if not (index and ARRAY in index and (masks := counted_masks(op, inputs))):
             return False
@@ -140,11 +141,11 @@ class Call(CallState, Runner):
 
     def _record(self, key: Key, op: Op, inputs: Sequence[Node], options: Mapping[str, Any]) -> Node:
         """We have left the tape: catch up in NumPy, run the op eagerly, and add it as an entry."""
-        self._catch_up()
+        self._flush_in_numpy()
         try:
             node = self._run_now(op, inputs, options)
         except BaseException:
-            self._rewind()  # slots were given out that no entry records
+            self._rewind_tape()  # slots were given out that no entry records
             raise
         has_graph = mode.grad_enabled and any(each.requires_grad for each in inputs)
         self._add(
@@ -167,14 +168,14 @@ class Call(CallState, Runner):
         """A whole backward pass is one entry."""
         if read is not read_array:  # the rules run on tensors, so each of their ops comes to `run`
             return self.outer.backpropagate(root, seed, read, within)
-        if root.time in self.uneven and within is None and not self.is_eager:
+        if root.time in self.dynamic and within is None and not self.is_eager:
             return self._back_to_mask(root, seed)
         key = self._backward_key(root, within) if type(seed) is np.ndarray else None
         if key is None:
             self._note("backward", NOT_OURS)
             return self.outer.backpropagate(root, seed, read, within)
         if is_new := key not in self.at.next:
-            self._catch_up()
+            self._flush_in_numpy()
             self._add(key, Entry(reached=self._reached_from(root, within)))
         else:
             self.at = self.at.next[key]
@@ -182,7 +183,7 @@ class Call(CallState, Runner):
             self._note("backward", NOT_OURS)
             return self.outer.backpropagate(root, seed, read, within)
 
-        self.gone_back += self.at.reached
+        self.backpropagated += self.at.reached
         recipe = BackwardPass(root, Node(seed), within, {})
         self._give_slot(recipe.seed)
         steps: list[Step] = []
@@ -202,7 +203,7 @@ class Call(CallState, Runner):
             self.nodes.append(gradient)
             self.pending.append(gradient)
         if is_new:
-            self._catch_up()
+            self._flush_in_numpy()
         return iter(steps)
 
     def _backward_key(self, root: Node, within: Container[Node] | None) -> Key | None:
@@ -213,7 +214,7 @@ class Call(CallState, Runner):
         key: list[object] = ["backward", UsersOp.rules_registered]
         if self.off_tape or root not in slots:
             order = topological_order(root)
-            if any(x.time in self.uneven or (x.op and not x.op.builtin) for x in order):
+            if any(x.time in self.dynamic or (x.op and not x.op.builtin) for x in order):
                 return None
             for node in order:
                 if node not in slots:
@@ -236,8 +237,8 @@ class Call(CallState, Runner):
 
     def _back_to_mask(self, root: Node, seed: Array) -> Iterator[Step]:
         """NumPy goes back as far as the `logits` of `logits[mask]`, and a program from there on."""
-        self._note("backward", UNEVEN)
-        order = [x for x in topological_order(root) if x.requires_grad and x.time in self.uneven]
+        self._note("backward", DYNAMIC)
+        order = [x for x in topological_order(root) if x.requires_grad and x.time in self.dynamic]
         ends = {x for node in order for x in node.inputs if x.requires_grad}.difference(order)
         if len(ends) != 1 or next(iter(ends)).time > order[0].time:
             return self.outer.backpropagate(root, seed, read_array)
@@ -273,8 +274,8 @@ class Call(CallState, Runner):
             self._still_needed(), (optimizer, settings, updated)
         )
         if not done:
-            self._catch_up()
-        self._rewind()  # in a loop over batches, each step then finds the same program
+            self._flush_in_numpy()
+        self._rewind_tape()  # in a loop over batches, each step then finds the same program
         return done or self.outer.update(optimizer)
 
     def branch(self, node: Node) -> bool:

@@ -116,11 +116,8 @@ class Trace(Runner):
         try:
             with setting("runner", EAGER):
                 out = np.asarray(op.compute(examples, options))
-        except (
-            *BAD_VALUES,
-            TypeError,
-        ) as error:  # this call fails: let NumPy say so, as eager mode does
-            raise NoNativeForm from error
+        except (*BAD_VALUES, TypeError) as error:
+            raise NoNativeForm from error  # this call fails: let NumPy say so, as eager mode does
         # Native code keeps every Python number as a float64.
         like = out.astype(float) if is_number and out.dtype != bool else out
         earlier = len(self.conditions)
