@@ -114,7 +114,7 @@ def test_threads_share_only_turns_that_are_long(hidden, is_shared, monkeypatch):
     (program,) = assert_like_eager(f, rng.normal(size=(6, 32, 8))).programs
     (only,) = program.steps
     assert only.threads == 3
-    assert (only.kernel_count > len(program.kernels)) == is_shared
+    assert (only.counters > len(program.kernels)) == is_shared
 
 
 def test_training_with_a_carried_state_follows_eager_mode():

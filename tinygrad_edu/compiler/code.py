@@ -147,11 +147,8 @@ class Pointer:
         if count == 0 or stride == 0:
             return self
         step = stride * self.dtype.itemsize
-        offset = (
-            count * step if isinstance(count, int) else self.code.value(f"mul i64 {count}, {step}")
-        )
-        name = self.code.value(f"getelementptr i8, ptr {self.name}, i64 {offset}")
-        return Pointer(self.code, name, self.dtype)
+        by = self.code.value(f"mul i64 {count}, {step}") if isinstance(count, str) else count * step
+        return Pointer(self.code, self.code.bytes_after(self.name, by), self.dtype)
 
     def load(self, width: int, stride: int = 1) -> Vector:
         """Read exactly `width` elements, `stride` apart."""
@@ -216,10 +213,8 @@ class Pointer:
             part, place = vector.shuffle(0, lanes), f"ptr {self.plus(lanes[0] + shift).name}"
             if mask := self._mask(part.width):
                 part = part.padded()
-                name = f"masked.store.{part.suffix}.p0"
-                self.code.write(
-                    self.code.intrinsic("void", name, str(part), place, "i32 1", str(mask))
-                )
+                call = f"masked.store.{part.suffix}.p0", str(part), place, "i32 1", str(mask)
+                self.code.write(self.code.intrinsic("void", *call))
             else:
                 self.code.write(f"store {part}, {place}, align 1")
 
@@ -268,6 +263,9 @@ class Code:
         types = [re.split(r"(?<=>) " if each[0] == "<" else " ", each)[0] for each in arguments]
         self.declarations.add(f"declare {result} @llvm.{name}({', '.join(types)})")
         return f"call {result} @llvm.{name}({', '.join(arguments)})"
+
+    def bytes_after(self, pointer: str, count: int | str) -> str:
+        return self.value(f"getelementptr i8, ptr {pointer}, i64 {count}")
 
     def minimum(self, a: int | str, b: int | str) -> str:
         return self.value(self.intrinsic("i64", "smin.i64", f"i64 {a}", f"i64 {b}"))

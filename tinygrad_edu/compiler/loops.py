@@ -81,11 +81,10 @@ def write_loop(loop: Loop, target: Target) -> Body:
         for store in totals:
             if store.reduction and store.target in arrays:
                 parts = [running[store, width].get() for width in widths]
-                result = (
-                    _combine_lanes(store.reduction, parts)
-                    if fastest.reduced
-                    else parts[0].resize(widths[0])
-                )
+                if fastest.reduced:  # all the lanes hold parts of one total
+                    result = _combine_lanes(store.reduction, parts)
+                else:
+                    result = parts[0].resize(widths[0])
                 at = arrays.index(store.target)
                 start[at].store(result.astype(store.value.dtype), fastest.strides[at])
 

@@ -25,8 +25,8 @@ SLOW_FUNCTIONS = {ops.divide, ops.sqrt, ops.exp, ops.expm1, ops.log, ops.log1p, 
 SLOW_FUNCTIONS |= {ops.sin, ops.cos}
 WORTH_REPEATING = 3  # the most steps that we would rather compute again than store
 LONGEST_EXPRESSION = 60
-ELSEWHERE = {"scan": schedule_scan, "gather": schedule_gather, "scatter": schedule_scatter}
 WORTH_TRANSPOSING = 256  # elements
+IN_OTHER_FILES = {"scan": schedule_scan, "gather": schedule_gather, "scatter": schedule_scatter}
 
 
 class Schedule:
@@ -90,8 +90,8 @@ class Schedule:
             self.places[value] = value.detail
         elif value.kind in ("reshape", "reduce", "contract", "assemble", "call"):
             self.places[value] = getattr(self, f"_{value.kind}")(value)
-        elif value.kind in ELSEWHERE:
-            self.places[value] = ELSEWHERE[value.kind](self, value)
+        elif value.kind in IN_OTHER_FILES:
+            self.places[value] = IN_OTHER_FILES[value.kind](self, value)
         elif value in self.stored:
             self.place(value)
 

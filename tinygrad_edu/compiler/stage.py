@@ -57,13 +57,11 @@ def thread_count() -> int:
     return min(core_count(), MOST_CHUNKS // 2)
 
 
-class Turns(NamedTuple):
-    """The code of a `Repeat`."""
+class RepeatBody(NamedTuple):
+    """A `Repeat`, and the code of each of its kernels."""
 
+    repeat: Repeat
     bodies: list[Body]
-    turns: int
-    limit: Access | None
-    in_any_order: bool
 
 
 class Stage:
@@ -76,95 +74,18 @@ class Stage:
         bodies = [_write(kernel, target) for kernel in kernels]
         cycles = sum(map(_cycles_to_share, bodies))
         self.threads = max(1, min(thread_count(), round(cycles / CYCLES_WORTH_A_THREAD + 0.5)))
-        self.kernel_count = len(kernels)  # each has counters, and so has each that `_repeat` shares
-        self.declarations: set[str] = set()
-        code = Code()
-        for position, body in enumerate(bodies):
-            if isinstance(body, Check):
-                _check(code, body)
-            elif isinstance(body, Turns) and body.in_any_order and self.threads > 1:
-                self._share_turns(code, position, body, functions)
-            elif isinstance(body, Turns):
-                self._repeat(code, position, body, functions)
-            else:
-                self._call(code, position if self.threads > 1 else None, body, functions)
-        code.write("ret i1 true")
-        text = f"(ptr %arguments, ptr %progress) {{\n{code}\n}}"
+        caller = _Caller(bodies, functions, self.threads > 1)
+        self.counters, self.declarations = caller.counters, caller.code.declarations
+        text = f"(ptr %arguments, ptr %progress) {{\n{caller.code}\n}}"
         self.name = _define(functions, "zeroext i1", "stage", text)
         self.function: Callable[[Any, Any], bool]
         self.engine: object  # which holds the function's machine code
-
-    def _repeat(self, code: Code, position: int, loop: Turns, functions: dict[str, str]) -> None:
-        """Threads share the kernels of each turn if those are long. If not, one takes the loop."""
-        is_shared = self.threads > 1 and _cycles_to_share(loop) > 0
-
-        def run(_: str = "") -> None:
-            turns = str(loop.turns)
-            if loop.limit:
-                number = code.value(f"load double, ptr {_address(code, loop.limit)}")
-                turns = code.minimum(code.value(f"fptosi double {number} to i64"), turns)
-                self.declarations |= code.declarations
-            with code.repeat(0, turns) as turn:
-                for body in loop.bodies:
-                    own = code.value(f"add i64 {turn}, {self.kernel_count}") if is_shared else None
-                    self.kernel_count += loop.turns * is_shared
-                    self._call(code, own, body, functions, turn)
-
-        if is_shared or self.threads == 1:
-            run()
-        else:
-            _share(code, position, 1, run)
-
-    def _share_turns(
-        self, code: Code, position: int, loop: Turns, functions: dict[str, str]
-    ) -> None:
-        """Each chunk is a run of whole turns."""
-        chunks = min(MOST_CHUNKS, loop.turns)
-
-        def run(chunk: str) -> None:
-            ends = [code.value(f"add i64 {chunk}, {i}") for i in (0, 1)]
-            ends = [code.value(f"mul i64 {end}, {loop.turns}") for end in ends]
-            with code.repeat(*[code.value(f"sdiv i64 {end}, {chunks}") for end in ends]) as turn:
-                for body in loop.bodies:
-                    self._call(code, None, body, functions, turn)
-
-        _share(code, position, chunks, run)
-
-    def _call(
-        self,
-        code: Code,
-        position: int | str | None,
-        body: Body,
-        functions: dict[str, str],
-        turn: str = "0",
-    ) -> None:
-        """Call a kernel. With a `position` among the counters, threads share its chunks."""
-        self.declarations |= body.code.declarations
-        parameters = "".join(f", ptr %p{i}" for i in range(len(body.arrays)))
-        text = f"(i64 %first, i64 %last{parameters}) #0 {{\n{body.code}\n  ret void\n}}"
-        name = _define(functions, "internal void", "kernel", text)
-        addresses = "".join(f", ptr {_address(code, array, turn)}" for array in body.arrays)
-        # One thread, too, works in chunks: they are what keeps a long axis within the cache.
-        wanted = min(MOST_CHUNKS, max(1, round(body.cycles / CYCLES_PER_CHUNK)))
-        size = math.ceil(body.steps / wanted)
-        chunks = math.ceil(body.steps / size)
-
-        def run(chunk: int | str) -> None:
-            first = code.value(f"mul i64 {chunk}, {size}")
-            last = code.value(f"add i64 {first}, {size}")
-            code.write(f"call void @{name}(i64 {first}, i64 {last}{addresses})")
-
-        if position is not None:
-            _share(code, position, chunks, run)
-        else:
-            for chunk, _ in code.steps(chunks, 1, shared=False):
-                run(chunk)
 
     def run(self, arguments: tuple[Any, ...]) -> bool:
         """Return whether the checks held."""
         if self.threads == 1:
             return self.function(arguments, None)
-        progress = np.zeros((self.kernel_count, 8), np.int64)
+        progress = np.zeros((self.counters, 8), np.int64)  # a cache line for each
         helpers = []
         with suppress(RuntimeError):  # once the main script has ended, Python gives us no helpers
             for _ in range(self.threads - 1):
@@ -179,6 +100,84 @@ class Stage:
     def _help(self, arguments: tuple[Any, ...], progress: Any) -> None:
         """As a method, this keeps the machine code alive for a helper that is late."""
         self.function(arguments, progress)
+
+
+class _Caller:
+    """Writes the `code` of a stage's function, which calls each kernel in turn.
+
+    Threads that share a kernel take its chunks by a *counter*: a row of the array `%progress`.
+    """
+
+    def __init__(self, bodies: Sequence[Any], functions: dict[str, str], threaded: bool) -> None:
+        self.code, self.functions, self.threaded = Code(), functions, threaded
+        self.counters = len(bodies)
+        for counter, body in enumerate(bodies):
+            if isinstance(body, Check):
+                _check(self.code, body)
+            elif isinstance(body, Body):
+                self._call(counter if threaded else None, body)
+            elif body.repeat.in_any_order and threaded:
+                self._share_turns(counter, body)
+            else:
+                self._repeat(counter, body)
+        self.code.write("ret i1 true")
+
+    def _repeat(self, counter: int, loop: RepeatBody) -> None:
+        """Threads share the kernels of each turn if those are long. If not, one takes the loop."""
+        code, is_shared = self.code, self.threaded and _cycles_to_share(loop) > 0
+
+        def run(_: str = "") -> None:
+            turns = str(loop.repeat.turns)
+            if limit := loop.repeat.limit:
+                number = code.value(f"load double, ptr {_address(code, limit)}")
+                turns = code.minimum(code.value(f"fptosi double {number} to i64"), turns)
+            with code.repeat(0, turns) as turn:
+                for body in loop.bodies:  # a shared kernel needs a new counter on each turn
+                    own = code.value(f"add i64 {turn}, {self.counters}") if is_shared else None
+                    self.counters += loop.repeat.turns * is_shared
+                    self._call(own, body, turn)
+
+        if is_shared or not self.threaded:
+            run()
+        else:
+            _share(code, counter, 1, run)
+
+    def _share_turns(self, counter: int, loop: RepeatBody) -> None:
+        """Each chunk is a run of whole turns."""
+        code, chunks = self.code, min(MOST_CHUNKS, loop.repeat.turns)
+
+        def run(chunk: str) -> None:
+            ends = [code.value(f"add i64 {chunk}, {i}") for i in (0, 1)]
+            ends = [code.value(f"mul i64 {end}, {loop.repeat.turns}") for end in ends]
+            with code.repeat(*[code.value(f"sdiv i64 {end}, {chunks}") for end in ends]) as turn:
+                for body in loop.bodies:
+                    self._call(None, body, turn)
+
+        _share(code, counter, chunks, run)
+
+    def _call(self, counter: int | str | None, body: Body, turn: str = "0") -> None:
+        """Call a kernel. With a `counter`, threads share its chunks."""
+        code = self.code
+        code.declarations |= body.code.declarations
+        parameters = "".join(f", ptr %p{i}" for i in range(len(body.arrays)))
+        text = f"(i64 %first, i64 %last{parameters}) #0 {{\n{body.code}\n  ret void\n}}"
+        name = _define(self.functions, "internal void", "kernel", text)
+        addresses = "".join(f", ptr {_address(code, array, turn)}" for array in body.arrays)
+        # One thread, too, works in chunks: they are what keeps a long axis within the cache.
+        wanted = min(MOST_CHUNKS, max(1, round(body.cycles / CYCLES_PER_CHUNK)))
+        size = math.ceil(body.steps / wanted)
+        chunks = math.ceil(body.steps / size)
+
+        def run(chunk: int | str) -> None:
+            first = code.value(f"mul i64 {chunk}, {size}")
+            last = code.value(f"add i64 {first}, {size}")
+            code.write(f"call void @{name}(i64 {first}, i64 {last}{addresses})")
+
+        if counter is not None:
+            _share(code, counter, chunks, run)
+        else:
+            for chunk, _ in code.steps(chunks, 1, shared=False):
+                run(chunk)
 
 
 @functools.cache
@@ -201,17 +200,17 @@ def _define(functions: dict[str, str], result: str, kind: str, text: str) -> str
     return functions.setdefault(text, f"{result} @{kind}{len(functions)}").partition("@")[2]
 
 
-def _cycles_to_share(body: Body | Turns | Check) -> float:
-    if isinstance(body, Turns):  # threads meet on every turn, so a turn must have a few chunks
+def _cycles_to_share(body: Body | RepeatBody | Check) -> float:
+    if isinstance(body, RepeatBody):  # threads meet on every turn, so a turn must have a few chunks
         cycles = sum(map(_cycles_to_share, body.bodies))
-        return cycles * body.turns if body.in_any_order or cycles > 2 * CYCLES_PER_CHUNK else 0
+        can_share = body.repeat.in_any_order or cycles > 2 * CYCLES_PER_CHUNK
+        return cycles * body.repeat.turns if can_share else 0
     return body.cycles if isinstance(body, Body) and body.steps > 1 else 0
 
 
 def _write(kernel: Any, target: Target) -> Any:
     if isinstance(kernel, Repeat):
-        bodies = [_write(each, target) for each in kernel.kernels]
-        return Turns(bodies, kernel.turns, kernel.limit, kernel.in_any_order)
+        return RepeatBody(kernel, [_write(each, target) for each in kernel.kernels])
     if isinstance(kernel, Indexing):
         return write_indexing(kernel, target)
     if isinstance(kernel, Contraction):
@@ -219,20 +218,16 @@ def _write(kernel: Any, target: Target) -> Any:
     return write_loop(kernel, target) if isinstance(kernel, Loop) else kernel
 
 
-def _field(code: Code, pointer: str, offset: int | str) -> str:
-    return code.value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
-
-
 def _address(code: Code, array: Access, turn: str = "0") -> str:
     buffer = array.buffer
-    if over := buffer.over:
+    if over := buffer.over:  # a cursor
         start = Pointer(code, _address(code, over), buffer.dtype).plus(array.offset)
         return start.plus(turn, over.strides[0]).name
-    item = code.value(f"load ptr, ptr {_field(code, '%arguments', ITEMS + 8 * buffer.argument)}")
-    memory = _field(code, item, CONTENTS)
+    item = code.bytes_after("%arguments", ITEMS + 8 * buffer.argument)
+    memory = code.bytes_after(code.value(f"load ptr, ptr {item}"), CONTENTS)
     if buffer.role != "number":
         memory = code.value(f"load ptr, ptr {memory}")
-    return _field(code, memory, buffer.start + array.offset * buffer.dtype.itemsize)
+    return code.bytes_after(memory, buffer.start + array.offset * buffer.dtype.itemsize)
 
 
 def _check(code: Code, check: Check) -> None:
@@ -242,15 +237,15 @@ def _check(code: Code, check: Check) -> None:
             code.write("ret i1 false")
 
 
-def _share(code: Code, position: int | str, chunks: int, run: Callable[[str], None]) -> None:
+def _share(code: Code, counter: int | str, chunks: int, run: Callable[[str], None]) -> None:
     """Take chunks until none is left, and then wait for those that others have taken.
 
     Nobody ever waits for a thread that has not started, and a waiting thread gives up its core. So
     threads that must share a core are about as fast as one.
     """
-    counters = code.value(f"load ptr, ptr {_field(code, '%progress', CONTENTS)}")
-    taken = _field(code, counters, code.value(f"mul i64 {position}, 64"))
-    done = _field(code, taken, 8)
+    counters = code.value(f"load ptr, ptr {code.bytes_after('%progress', CONTENTS)}")
+    taken = code.bytes_after(counters, code.value(f"mul i64 {counter}, 64"))
+    done = code.bytes_after(taken, 8)
     take, work, look, pause, after = [code.new_name() for _ in range(5)]
     code.write(f"br label {take}\n{take[1:]}:")
     chunk = code.value(f"atomicrmw add ptr {taken}, i64 1 acq_rel")
