@@ -1,4 +1,7 @@
-"""The compiler behind `tg.jit`. docs/compiler.md walks through its files in order."""
+"""The compiler behind `tg.jit`: from ops to a graph of values, to loops, and to machine code.
+
+Start with docs/compiler.md, and then values.py, lowerings.py, kernels.py and program.py.
+"""
 
 from .jit import Jit, jit
 

@@ -1,4 +1,4 @@
-"""A compiled program: all the steps from values to native code, and then running it."""
+"""A compiled program. `Program.__init__` takes each step from traced values to native code."""
 
 import functools
 import itertools

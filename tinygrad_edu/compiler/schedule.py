@@ -26,7 +26,6 @@ SLOW_FUNCTIONS |= {ops.sin, ops.cos}
 WORTH_REPEATING = 3  # the most steps that we would rather compute again than store
 LONGEST_EXPRESSION = 60
 WORTH_TRANSPOSING = 256  # elements
-IN_OTHER_FILES = {"scan": schedule_scan, "gather": schedule_gather, "scatter": schedule_scatter}
 
 
 class Schedule:
@@ -83,15 +82,13 @@ class Schedule:
         self.kernels.append(Loop(value.shape, order, [store]))
 
     def _compute(self, value: Value) -> None:
-        """Add the kernels for a value, if it needs any. Most kinds have a method of their name."""
+        """Add the kernels for a value, if it needs any."""
         if value in self.places:
             return
         if value.kind == "input":
             self.places[value] = value.detail
-        elif value.kind in ("reshape", "reduce", "contract", "assemble", "call"):
-            self.places[value] = getattr(self, f"_{value.kind}")(value)
-        elif value.kind in IN_OTHER_FILES:
-            self.places[value] = IN_OTHER_FILES[value.kind](self, value)
+        elif value.kind in SCHEDULERS:
+            self.places[value] = SCHEDULERS[value.kind](self, value)
         elif value in self.stored:
             self.place(value)
 
@@ -217,6 +214,18 @@ class Schedule:
                 self.write(copy, base)
                 self.copies[key] = copy
         return Reading(copy.through(operand.mapping).within(operand.shape), copied)
+
+
+SCHEDULERS = {  # each adds the kernels for one kind of value, and returns where they store it
+    "reshape": Schedule._reshape,
+    "reduce": Schedule._reduce,
+    "contract": Schedule._contract,
+    "assemble": Schedule._assemble,
+    "call": Schedule._call,
+    "scan": schedule_scan,
+    "gather": schedule_gather,
+    "scatter": schedule_scatter,
+}
 
 
 def _last(order: Sequence[int], shape: Shape) -> list[int]:
