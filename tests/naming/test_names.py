@@ -166,3 +166,12 @@ def test_the_course_networks_read_like_the_notes(network):
     outputs = tg.Tensor(np.ones((parameters["W2"].shape[0], 3)))
     names = find_names(network.backward(parameters, inputs, outputs).node).values()
     assert " ".join(names) == "W1 b1 W2 b2 inputs outputs Z1 A1 Z2 A2 J"
+
+
+def test_a_result_is_not_called_x_after_the_argument_of_an_activation():
+    def sigmoid(x):
+        return 1 / (1 + np.exp(-x))
+
+    W, x = tg.Tensor(np.eye(2), requires_grad=True), np.ones(2)
+    A = sigmoid(W @ x)
+    assert list(find_names(A.node).values()) == ["W", "x", "A"]

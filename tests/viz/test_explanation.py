@@ -304,6 +304,7 @@ def test_a_chain_deeper_than_the_call_stack_gives_code_that_runs():
     for _ in range(1500):
         chain.append(chain[-1] * 1.001)
     assert_code_is_backward(chain[-1].sum(), {"dx": x})
+    assert run(tg.explain(chain[-1].sum(), open="for _"))["dx"] == pytest.approx(1.001**1500)
 
 
 def test_gradients_are_left_alone_and_no_grad_changes_nothing():

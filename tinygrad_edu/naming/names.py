@@ -36,7 +36,8 @@ def find_names(root: Node) -> dict[Node, str]:
         if any(each not in names and not each.is_number for each in node.inputs):
             for operand, written in program.operands(node):
                 # The `W.T` of `W.T @ X` is an op, with no name. For a plain array it is the name.
-                if written.name and not (operand.source and program.made(operand) is written):
+                is_made_here = operand.source and program.made(operand) is written
+                if written.name and not is_made_here and not _is_any_x(operand, written, node):
                     names.setdefault(operand, written.name)
     in_order = {node: names[node] for node in nodes if node in names}
     return tell_apart(in_order, given.keys() | program.state, functions)
@@ -228,6 +229,13 @@ class _Program:
                 label, key = found
                 names[node] = f"{label}.{key}" if label in unclear or key[0].isdigit() else key
         return names
+
+
+def _is_any_x(operand: Node, written: Expression, user: Node) -> bool:
+    """In `sigmoid(W @ h)`, the product is the `x` of `def sigmoid(x)`. But x means the data."""
+    code = user.source[0][0]
+    is_argument = written.name in code.co_varnames[: code.co_argcount] and code.co_name != "forward"
+    return is_argument and written.name in ("x", "X") and operand.op is not None
 
 
 def _outward(scope: Scope | None) -> Iterator[Scope]:

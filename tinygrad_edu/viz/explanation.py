@@ -3,21 +3,30 @@
 import functools
 import html
 import os
+from collections.abc import Iterable
 from typing import Any
 
-from ..core import Node
+from ..core import Node, topological_order
+from ..inspection import Fold, find_folds, is_repetition
 from ..naming import find_names
 from ..paths import expand_home
 from ..tensors import Tensor, seed_for
 from .lines import Line
-from .listing import Listing, write_listing
+from .listing import Folding, Listing, write_listing
 from .page import notebook_html, page_html
 
 COLUMN = 60  # the shapes line up after the lines that are no longer than this
 
 
-def explain(loss: Tensor) -> "Explanation":
+def explain(
+    loss: Tensor, *, open: str | Iterable[str] = (), close: str | Iterable[str] = ()
+) -> "Explanation":
     """Write out the backward pass from `loss` as formulas, by running its ops' gradient rules.
+
+    - `loss` is a tensor that is a single number.
+    - `open` and `close` are a name or several, as `draw` takes them: "for t", "sigmoid", "Linear".
+      A long loop is closed unless opened, and is written as a loop. A closed function or module is
+      one line of the text.
 
     >>> W = tg.Tensor(np.ones((1, 2)), requires_grad=True, name="W")
     >>> X = tg.Tensor(np.ones((2, 5)), name="X")
@@ -34,22 +43,32 @@ def explain(loss: Tensor) -> "Explanation":
             "Reduce it with .sum() or .mean()."
         )
     seed_for(loss)  # which refuses a tensor that has no graph
-    return Explanation(loss.node)
+    return Explanation(loss.node, open, close)
 
 
 class Explanation:
     """A backward pass. `str()` is for reading, `.code` runs, and `.save` writes a file."""
 
-    def __init__(self, root: Node) -> None:
+    def __init__(
+        self, root: Node, open: str | Iterable[str] = (), close: str | Iterable[str] = ()
+    ) -> None:
         self._root, self._names = root, find_names(root)
+        whole = find_folds(topological_order(root))
+        opened, closed = (_called(whole, labels) for labels in (open, close))
+        opened |= {x.parent for x in opened if x.kind == "turn" and x.parent}
+        # An inner loop runs many times, perhaps for more turns or fewer. Its runs go together.
+        loops = {x: (x.label, id(x.site[0])) for x in whole.walk() if x.turns and x.site}
+        long = {place for loop, place in loops.items() if is_repetition(loop) and _repeats(loop)}
+        closed |= {loop for loop, place in loops.items() if place in long} - opened
+        self._folding = Folding(whole, closed, opened)
 
     @functools.cached_property
     def _text(self) -> str:
-        return _as_text(write_listing(self._root, self._names, exact=False))
+        return _as_text(write_listing(self._root, self._names, False, self._folding))
 
     @functools.cached_property
     def _exact(self) -> Listing:
-        return write_listing(self._root, self._names, exact=True)
+        return write_listing(self._root, self._names, True, self._folding)
 
     @property
     def code(self) -> str:
@@ -84,6 +103,24 @@ class Explanation:
         return f'<pre style="{style}">{html.escape(self._text)}</pre>{page}'
 
 
+def _repeats(loop: Fold) -> bool:
+    """Whether the turns have enough in common that one body for them all is short."""
+    return len(loop.ops) > 2 * len({role for turn in loop.turns for role in turn.roles})
+
+
+def _called(whole: Fold, labels: str | Iterable[str]) -> set[Fold]:
+    labels = [labels] if isinstance(labels, str) else [*labels]
+    folds = [*whole.walk()][1:]
+    for label in labels:
+        if not any(fold.label == label for fold in folds):
+            known = dict.fromkeys(repr(fold.label) for fold in folds if fold.kind != "turn")
+            raise ValueError(
+                f"This graph has no module, function or loop called {label!r}. "
+                f"It has {', '.join(known) or 'none at all'}."
+            )
+    return {fold for fold in folds if fold.label in labels}
+
+
 def _as_text(listing: Listing) -> str:
     parts = [_table(listing.backward)]
     if any("1/m" in line.remark for line in listing.backward):
@@ -97,9 +134,9 @@ def _as_text(listing: Listing) -> str:
 
 def _table(lines: list[Line]) -> list[str]:
     """Each line, with its shape and any remark beside it."""
-    texts = [f"{line.name} = {line.formula}" for line in lines]
-    width = max([len(text) for text in texts if len(text) <= COLUMN], default=0)
+    width = max([len(line.text) for line in lines if len(line.text) <= COLUMN], default=0)
+    notes = [[str(line.shape)] * (line.shape is not None) + [line.remark] for line in lines]
     return [
-        f"{text:{width}}  # {line.shape}  {line.remark}".rstrip()
-        for text, line in zip(texts, lines, strict=True)
+        f"{line.text:{width}}  # {'  '.join(note)}".rstrip() if any(note) else line.text
+        for line, note in zip(lines, notes, strict=True)
     ]

@@ -45,7 +45,7 @@ def derive(root: Node, given: dict[Node, str] | None = None) -> Derivation:
 
     def written(term: Term, node: Node, algebra: Algebra) -> str:
         wanted = algebra.named("", node, term)
-        *parts, whole = write_lines([*algebra.terms.values()], [wanted], speller)
+        *parts, whole = write_lines([*algebra.terms.values()], [wanted], speller, [])
         where = " and ".join(f"{part.name} = {part.formula}" for part in parts)
         return f"{whole.formula}, where {where}" if parts else whole.formula
 
@@ -55,7 +55,7 @@ def derive(root: Node, given: dict[Node, str] | None = None) -> Derivation:
             algebra = Algebra(exact=False)
             term = algebra.verbatim(node, [algebra.atom(x, names, quoted) for x in node.inputs])
             forward[node] = written(term, node, algebra)
-    for node, arguments, results in steps(root):
+    for node, arguments, results in steps(topological_order(root)):
         meanings = dict(zip(arguments[1:], [node, *node.inputs], strict=True))
         for position, result in results.items():
             algebra = Algebra(exact=False)

@@ -1,5 +1,6 @@
 """Cutting a graph of terms into lines. Only a part that is shared, or very long, gets its own."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,19 +9,26 @@ from ..core import Shape
 from ..ops import negative
 from ..ops.shape import reshape_op, transpose_op
 from .spelling import WRITES, Speller, Text
-from .terms import FULL, NAME, Term
+from .terms import ADD_TO, FULL, NAME, Term
 
 LONG = 130  # characters. This also bounds the nesting, which Python's parser limits.
 SHORT = 12  # anything up to this length is easier to read twice than to look up
 
 
 class Line(NamedTuple):
-    """`name = formula`."""
+    """`name = formula` or, with no name, any other line of Python."""
 
     name: str
     formula: str
-    shape: Shape
+    shape: Shape | None = None
     remark: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.name} = {self.formula}" if self.name else self.formula
+
+    def indented(self) -> "Line":
+        return self._replace(name="", formula=f"    {self.text}")
 
 
 def count_uses(terms: Sequence[Term], wanted: Iterable[Term]) -> Counter[Term]:
@@ -32,8 +40,14 @@ def count_uses(terms: Sequence[Term], wanted: Iterable[Term]) -> Counter[Term]:
     return uses
 
 
-def write_lines(terms: Sequence[Term], wanted: Iterable[Term], speller: Speller) -> list[Line]:
-    """The lines that define the wanted names, each line after those that it uses."""
+def write_lines(
+    terms: Sequence[Term], wanted: Iterable[Term], speller: Speller, parts_so_far: list[str]
+) -> list[Line]:
+    """The lines that define the wanted names, each line after those that it uses.
+
+    A part with no name takes the next of `parts_so_far`, so that all turns of a loop can agree.
+    """
+    made_up = itertools.count()
     uses = count_uses(terms, wanted)
     defined = {x.inputs[0]: x.name for x in reversed(terms) if x.op is NAME and x.inputs}
     texts: dict[Term, Text] = {}
@@ -49,7 +63,11 @@ def write_lines(terms: Sequence[Term], wanted: Iterable[Term], speller: Speller)
             texts[term] = Text(name)
 
     def name_of(term: Term) -> str:
-        return defined.get(term) or term.name or speller.vocabulary.numbered("u")
+        if name := defined.get(term) or term.name:
+            return name
+        if (place := next(made_up)) == len(parts_so_far):
+            parts_so_far.append(speller.vocabulary.numbered("u"))
+        return parts_so_far[place]
 
     for term in filter(uses.__contains__, terms):
         if term.op is NAME:
@@ -67,7 +85,9 @@ def write_lines(terms: Sequence[Term], wanted: Iterable[Term], speller: Speller)
         texts[term] = speller.spell(term, [texts[x] for x in term.inputs], name)
         unsaid = [remarks[x] for x in term.inputs if remarks[x] not in said]
         remarks[term] = term.remark or next(iter(unsaid), "")
-        if name or (uses[term] > 1 and _is_work(term, texts[term])):
+        if term.op is ADD_TO:
+            give_line(term, "")
+        elif name or (uses[term] > 1 and _is_work(term, texts[term])):
             give_line(term, name or name_of(term))
     return lines
 

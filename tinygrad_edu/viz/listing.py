@@ -1,27 +1,32 @@
 """The whole backward pass, as lines: each op's formulas, joined by the chain rule."""
 
 import copy
+import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Array, Node, topological_order
+from ..core import Node, topological_order
 from ..core.backward import sum_op
-from ..inspection import Fold, find_folds, find_users
+from ..inspection import Fold, find_folds, largest
 from ..inspection.activations import LONGEST
-from ..naming import find_expressions
 from ..ops import add, divide, matmul, multiply, negative, sigmoid, subtract
 from ..ops.activations import softmax_op
+from ..ops.indexing import getitem, scatter_add
 from ..ops.reductions import mean_op
+from ..ops.shape import copy as copy_op
 from ..ops.shape import reshape_op
-from .formulas import name_all, quotable
 from .lines import Line, count_uses, write_lines
-from .spelling import Speller, Vocabulary, gradient_name, has_notation, identifier
+from .loops import MANY, Loop, Placed, roll_up
+from .spelling import Speller, gradient_name, has_notation, identifier
 from .steps import Step, steps
-from .terms import NAME, Algebra, Term
+from .terms import FULL, NAME, Algebra, Term
 from .textbook import prediction_minus_target, whole_activations
+from .turns import Block, Turns
+from .variables import Variables
 
 MEAN_REMARK = "1/m enters here (m = {})"
 SMALL = 3  # ops: a forward value with no name and no more than these is written out
@@ -36,108 +41,196 @@ class Listing(NamedTuple):
     glossary: dict[str, str]  # what each op does that is in neither `np` nor `tg`
 
 
-def write_listing(root: Node, given: dict[Node, str], exact: bool) -> Listing:
+class Folding(NamedTuple):
+    """A graph's folds. A closed loop is written as a loop, and another closed fold as one line."""
+
+    whole: Fold
+    closed: set[Fold]
+    opened: set[Fold]  # by the user, who wants to see each op
+
+
+def write_listing(
+    root: Node, given: dict[Node, str], exact: bool, folding: Folding | None = None
+) -> Listing:
     """List the backward pass from `root`: as Python if `exact`, and otherwise to be read.
 
-    A formula may go on past its expression: `np.zeros(3); dx[0] = dy`.
+    A formula may go on past its expression: `np.zeros(3); dx[0] = dy`. With no `folding`, every
+    turn of a loop is written out.
     """
-    return _Writer(root, given, exact).listing()
+    order = topological_order(root)
+    folding = folding or Folding(find_folds(order), set(), set())
+    return _Writer(order, given, exact, folding).listing()
 
 
 class _Writer:
-    def __init__(self, root: Node, given: dict[Node, str], exact: bool) -> None:
-        self.root, self.given, self.algebra = root, given, Algebra(exact)
-        self.nodes = topological_order(root)
-        self.users = find_users(self.nodes)
-        self.instead = whole_activations(self.nodes, _with_lines(find_folds(self.nodes), given))
-        self.simpler: dict[str, str] = {}  # what a gradient's formula multiplies out to
-        self.quoted = {} if exact else quotable(root, given)
-        self.small = _small_values(self.nodes, given) - self.instead.keys()
-        self.vocabulary = Vocabulary()
-        self.names: dict[Node, str] = {}
-        self.gradient_names: dict[Node, str] = {}
+    """Writes each block of straight code by itself, from the last.
 
-        # With tensors `x` and `dx`, one name must yield. In code, `dx` is the gradient of `x`.
-        names = name_all(self.nodes, given | self.quoted)
-        claims = [(self.names, ""), (self.gradient_names, "d")]
-        for claimed, prefix in reversed(claims) if exact else claims:
-            spelled: dict[str, str] = {}  # the copies of a plain array share one name
-            for node, name in sorted(names.items(), key=lambda item: not item[1].isidentifier()):
-                if node.requires_grad or not prefix:
-                    if name not in spelled:
-                        text = identifier(name) if exact else _on_one_line(name)
-                        taken = () if exact else self.vocabulary.taken
-                        text = gradient_name(text, taken) if prefix else text
-                        spelled[name] = self.vocabulary.claim(text)
-                    claimed[node] = spelled[name]
-        self.made_up = {x: self.names[x] for x in names if x not in given and x not in self.quoted}
+    Inside a block, a gradient is a formula. One that crosses to another block is a variable, and
+    if its shares come from a loop or from several blocks, they are added up there with `+=`.
+    """
+
+    def __init__(
+        self, order: list[Node], given: dict[Node, str], exact: bool, folding: Folding
+    ) -> None:
+        self.root, self.exact, self.algebra = order[-1], exact, Algebra(exact)
+        wholes = whole_activations(folding.whole, _with_lines(folding, given))
+        closed = {x for x in folding.closed if x.turns or not exact}
+        self.turns = turns = Turns(folding.whole, closed, wholes)
+        self.order = [node for block in turns.blocks for node in block.nodes]
+        self.users: dict[Node, list[Node]] = defaultdict(list, {self.root: []})
+        for node in filter(self.users.__contains__, reversed(self.order)):
+            for operand in turns.made[node].inputs:
+                self.users[operand].append(node)
+        homes = {x: {turns.block[user] for user in users} for x, users in self.users.items()}
+        self.crossing = turns.with_families(
+            x for x in homes if x.op and homes[x] - {turns.block[x]}
+        )
+        sums = {x for x in homes if x.requires_grad and self._is_sum(x, homes[x])}
+        self.sums = turns.with_families(sums)
+        # The gradient of `total / 2 + x` changes from turn to turn, unlike that of `total + x`.
+        self.scaled = turns.with_families(x for x in sums if any(map(self._scales, self.users[x])))
+
+        self.variables = Variables(order, given, turns, self.sums, exact)
+        self.speller = Speller(self.variables.vocabulary, exact)
+        opaque = {*self.variables.given, *self.crossing, *self.sums, *wholes, *turns.copies}
+        self.small = _small_values(self.order, turns.made, opaque)
+        self.wanted: list[Term] = []  # the statements of the block in hand
+        self.constants: dict[Node, Term] = {}  # the gradient of a running total needs no variable
+        self.added: dict[Node, None] = {}  # the sums that have a `+=`, in order
+        self.written: set[str] = set()  # the names that have had a line
+        self.sizes: dict[Node, float] = {}
+        self.mentioned: set[Node] = set()
+
+    def _is_sum(self, node: Node, homes: set[Block]) -> bool:
+        """Whether a node's gradient is to be added up with `+=`, given the blocks that use it."""
+        own, users = self.turns.block.get(node), self.users[node]
+        is_in_loop = bool(own and own.loops)
+        if all(x.op is getitem for x in users) and len(users) > (1 if is_in_loop else MANY):
+            return True  # it is cut into pieces, each with its own `dx[piece] += …`
+        return len(homes) > 1 or any(is_in_loop or x.loops for x in homes - {own})
+
+    def _scales(self, user: Node) -> bool:
+        return bool(self.turns.block[user].loops) and user.op not in (add, subtract, copy_op)
 
     def listing(self) -> Listing:
-        speller = Speller(self.vocabulary, self.algebra.exact)
-        wanted = self._gradients()
-        terms = [*self.algebra.terms.values()]
-        backward = write_lines(terms, wanted, speller)
-        used = {term.name for term in count_uses(terms, wanted) if term.op is NAME}
-        defined = {line.name for line in backward}
-        mentioned = {
-            node
-            for node, name in self.names.items()
-            if name in used or self.gradient_names.get(node) in defined
-        }
-        shown = mentioned | self.given.keys()
-        values = {name: node.value for node, name in self.names.items() if node in shown}
-        forward = self._forward(mentioned - self.given.keys(), speller)
-        backward = [_with_simpler(line, self.simpler.get(line.name)) for line in backward]
-        return Listing(forward, backward, values | self.vocabulary.values, speller.glossary)
+        turns, vocabulary = self.turns, self.variables.vocabulary
+        self.constants[self.root] = self.algebra.full(self.algebra.number(1), self.root)
+        cut = itertools.groupby(steps(self.order, turns.made), lambda step: turns.block[step.node])
+        blocks = [(block, self._block(block, some)) for block, some in cut]
+        blocks = blocks or [(turns.blocks[0], self._block(turns.blocks[0], []))]
+        depths = {loop: depth for block in turns.blocks for depth, loop in enumerate(block.loops)}
+        heads = {loop: self._head(loop, depth == 0) for loop, depth in depths.items()}
+        backward = [*self.variables.zeros(self.added), *roll_up(_placed(blocks, heads), vocabulary)]
+        forward = self._forward({x: Loop(x, False, head.letter) for x, head in heads.items()})
+        values = self.variables.values(self.mentioned) | vocabulary.values
+        return Listing(forward, backward, values, self.speller.glossary)
 
-    def _gradients(self) -> list[Term]:
+    def _block(self, block: Block, some: Iterable[Step]) -> list[Line]:
         """Add up each node's shares, and name the sum as soon as the last share has come."""
-        algebra, root = self.algebra, self.root
-        waiting: Counter[Node] = Counter()  # how many shares each node has still to get
-        for node in reversed(self.nodes):
-            if node is root or node in waiting:
-                waiting.update(
-                    operand for operand in self._made(node).inputs if operand.requires_grad
-                )
-
-        gradients = {root: algebra.full(algebra.number(1), root)}
-        wanted = []
-        if root in self.given or root.op is None:  # later lines write the 1 and not its name
-            wanted.append(algebra.named(self.gradient_names[root], root, gradients[root]))
-        for step in steps(root, self.instead):
-            node = self._made(step.node)
-            known, remark = self._arguments(step, gradients.pop(step.node))
+        self.algebra, self.wanted = Algebra(self.exact), []
+        algebra, made, names = self.algebra, self.turns.made, self.variables.gradients
+        # How many shares each node has still to get from this block.
+        waiting = Counter(x for y in block.nodes if y in self.users for x in made[y].inputs)
+        gradients: dict[Node, Term] = {}
+        simpler = {}
+        if self.root.op is None:
+            self._gradient(self.root, gradients)
+        for step in some:
+            node = made[step.node]
+            if self._goes_without_saying(step.node):
+                continue
+            known, remark = self._arguments(step, self._gradient(step.node, gradients))
+            self.sizes[step.node] = largest(step.arguments[0].value)
             # Parameters first, as in the notes: dW2, and then dA1.
-            for position in sorted(step.shares, key=lambda at: node.inputs[at].op is not None):
+            positions = sorted(step.shares, key=lambda at: node.inputs[at].op is not None)
+            if len(positions) > MANY:  # the parts of a stack, those of one family together
+                positions.sort(key=lambda at: names[node.inputs[at]].rpartition("[")[0])
+            for position in positions:
                 operand = node.inputs[position]
                 total = algebra.translate(step.shares[position], known, remark)
-                if operand in gradients:
-                    total = algebra.arithmetic(add, [gradients[operand], total], total)
                 waiting[operand] -= 1
-                if not waiting[operand] and (operand in self.given or operand.op is None):
-                    total = algebra.named(self.gradient_names[operand], operand, total)
-                    wanted.append(total)
-                elif not waiting[operand] and not total.name:
-                    total.name = self.gradient_names[operand]
-                gradients[operand] = total
-                if node.op in (sigmoid, softmax_op) and not waiting[operand]:
-                    self.simpler[total.name] = self._multiplied_out(step)
-        return wanted
+                if operand in self.sums and total.op is scatter_add:
+                    self._add(operand, total)
+                elif operand in gradients:
+                    gradients[operand] = algebra.arithmetic(add, [gradients[operand], total], total)
+                else:
+                    gradients[operand] = total
+                if not waiting[operand] and operand in gradients:
+                    self._settle(operand, gradients)
+                if node.op in (sigmoid, softmax_op) and len(self.users[operand]) == 1:
+                    simpler[names[operand]] = self._multiplied_out(step)
+        if block.closed:
+            return [self._summary(block.closed)]
+        return [_with_simpler(x, simpler.get(x.name)) for x in self._lines(block, self.speller)]
 
-    def _made(self, node: Node) -> Node:
-        return self.instead.get(node, node)
+    def _goes_without_saying(self, node: Node) -> bool:
+        """Whether this is the step `dW2 = dW[1]`. The legend says that `W[1]` is `W2`."""
+        leaf = self.turns.copies.get(node)
+        is_input = leaf and not leaf.op and self.turns.place[node][0].is_input
+        return bool(leaf and is_input and len(self.users[leaf]) == 1 and not self.exact)
+
+    def _gradient(self, node: Node, gradients: dict[Node, Term]) -> Term:
+        """A node's whole gradient, when it is the node's turn to pass it on."""
+        algebra, name = self.algebra, self.variables.gradients[node]
+        if node in self.constants and node in self.added:
+            self._add(node, algebra.adopted(self.constants[node]))
+        elif node in self.constants:
+            constant = algebra.adopted(self.constants[node])
+            if node not in self.turns.place and (node in self.variables.given or node.op is None):
+                self._define(node, constant)  # but later lines write the 1 and not its name
+            return constant
+        return gradients.pop(node, None) or algebra.named(name, node)
+
+    def _settle(self, node: Node, gradients: dict[Node, Term]) -> None:
+        """Do what is to be done when a node has all the shares that this block gives it."""
+        total, name = gradients[node], self.variables.gradients[node]
+        has_line = node in self.variables.given or name in self.written  # if in any turn, in all
+        is_constant = total.op is FULL and math.prod(node.shape) == 1 and node not in self.scaled
+        is_near_loop = node in self.sums or node in self.crossing or node in self.turns.place
+        if is_constant and is_near_loop and node.op and node not in self.constants:
+            self.constants[node] = gradients.pop(node)
+        elif node in self.sums:
+            self._add(node, gradients.pop(node))
+        elif has_line or node in self.crossing or node.op is None:
+            gradients[node] = self._define(node, total)
+        elif not total.name:
+            total.name = name
+
+    def _define(self, node: Node, gradient: Term) -> Term:
+        self.wanted.append(self.algebra.named(self.variables.gradients[node], node, gradient))
+        return self.wanted[-1]
+
+    def _add(self, node: Node, share: Term) -> None:
+        self.wanted.append(self.algebra.add_to(self.variables.gradients[node], share))
+        self.added[node] = None
+        self.mentioned.add(node)
+
+    def _lines(self, block: Block, speller: Speller) -> list[Line]:
+        """Write out what is wanted of a block, and note which nodes that mentions."""
+        terms = [*self.algebra.terms.values()]
+        speller.vocabulary.in_loop = bool(block.loops)
+        parts = self.variables.parts[speller, block.loops or block]
+        lines = write_lines(terms, self.wanted, speller, parts)
+        used = [term.name for term in count_uses(terms, self.wanted) if term.op is NAME]
+        self.mentioned.update(
+            self.variables.nodes_of([*used, *(line.name for line in lines)], block)
+        )
+        self.written.update(line.name for line in lines)
+        return lines
 
     def _multiplied_out(self, step: Step) -> str:
-        found = prediction_minus_target(step.node, step.shares[0].value, self.users)
-        if not found or step.node not in self.given:
+        names, made = self.variables.names, self.turns.made
+        found = prediction_minus_target(step.node, step.shares[0].value, self.users, made)
+        if not found or step.node not in self.variables.given:
             return ""
         target, m = found
-        error = f"{self.names[step.node]} - {self.names[target] if target else 'one_hot_labels'}"
+        self.mentioned.update([target] if target else [])
+        error = f"{names[step.node]} - {names[target] if target else 'one_hot_labels'}"
         return error if m == 1 else f"({error}) / {m}"
 
     def _arguments(self, step: Step, gradient: Term) -> tuple[dict[Node, Term], str]:
         """The terms for a rule's arguments, and what to say where the rule divides by a count."""
-        node = self._made(step.node)
+        node = self.turns.made[step.node]
         terms = [gradient, self._value(step.node), *map(self._value, node.inputs)]
         known = dict(zip(step.arguments, terms, strict=True))
         is_mean = node.op is mean_op or node.options.get("reduction") == "mean"
@@ -147,53 +240,88 @@ class _Writer:
     def _value(self, node: Node) -> Term:
         """A forward value's name or, for a small unnamed one such as `1 - A2`, its formula."""
         if node in self.small:
-            return self.algebra.apply(node, [self._value(x) for x in node.inputs])
-        return self.algebra.atom(node, self.names, self.quoted)
+            return self.algebra.apply(node, [self._value(x) for x in self.turns.made[node].inputs])
+        return self.algebra.atom(node, self.variables.names, self.variables.quoted)
 
-    def _forward(self, unnamed: set[Node], speller: Speller) -> list[Line]:
-        """Say what these nodes are, in terms of those that the user knows."""
-        algebra, speller = Algebra(exact=False), copy.copy(speller)  # with the same glossary
+    def _summary(self, fold: Fold) -> Line:
+        """The one line of a closed function or module: `dA, dW = linear.backward(dZ)`."""
+        inside = set(fold.ops)
+        made = [self.turns.made[x] for x in fold.ops if x in self.users]
+        inputs = {x: 0 for node in made for x in node.inputs if x.requires_grad and x not in inside}
+        results = [x for x in fold.ops if x in self.users and x in self.crossing]
+        self.mentioned.update(inputs, results)
+        left, right = (
+            ", ".join(map(self.variables.gradients.__getitem__, x)) for x in (inputs, results)
+        )
+        sign = "=" if self.sums.isdisjoint(inputs) else "+="
+        return Line("", f"{left} {sign} {identifier(fold.label)}.backward({right or 1})")
+
+    def _head(self, loop: Fold, is_outermost: bool) -> Loop:
+        """What to say of a loop: its count, what it carries, and how that gradient's size goes."""
+        place, names = self.turns.place, self.variables.names
+        carried = {names[x[-1]].rpartition("[")[0]: x for x in loop.carried if x[-1] in place}
+        notes = []
+        for name, chain in carried.items():
+            nodes = [x for x in reversed(chain) if x in self.added and len(place[x][1]) == 1]
+            if len(nodes) > 1:
+                picked = dict.fromkeys(nodes[round(k * (len(nodes) - 1) / 4)] for k in range(5))
+                sizes = (f"{self.sizes[x]:.2g} at … = {place[x][1][0]}" for x in picked)
+                notes.append(f"max |{gradient_name(name)}[…]|: {', '.join(sizes)}")
+        remarks = [f"{len(loop.turns)} turns"] * is_outermost  # an inner one's count may change
+        remarks += [f"carrying {', '.join(carried)}"] * bool(carried)
+        letter = loop.label.removeprefix("for ")
+        return Loop(loop, True, letter * (letter in [*"ijklnst"]), ", ".join(remarks), tuple(notes))
+
+    def _forward(self, heads: dict[Fold, Loop]) -> list[Line]:
+        """Say what the mentioned nodes with no name are, in terms of those that the user knows."""
+        variables, turns, blocks = self.variables, self.turns, []
+        speller = copy.copy(self.speller)  # with the same glossary
         speller.exact = False
-        terms: dict[Node, Term] = {}
-        for node in self.nodes:
-            if node.op is None or node in self.given:
-                terms[node] = algebra.atom(node, self.names, self.quoted)
-                continue
-            terms[node] = algebra.verbatim(node, [terms[x] for x in node.inputs])
-            terms[node].name = terms[node].name or self.names[node]
-            if node in unnamed:
-                terms[node] = algebra.named(self.names[node], node, terms[node])
-        made, wanted = [*algebra.terms.values()], [terms[node] for node in unnamed]
-        lines, used = write_lines(made, wanted, speller), count_uses(made, wanted)
-        expressions = find_expressions(self.root, self.given)
-        leaves = [
-            Line(name, expressions.get(node) or _origin(node), node.shape)
-            for node, name in self.made_up.items()
-            if node.op is None and terms[node] in used
-        ]
-        arrays = [
-            Line(name, _describe(value), value.shape)
-            for name, value in self.vocabulary.values.items()
-            if isinstance(value, np.ndarray)
-        ]
-        return [*leaves, *arrays, *lines]
+        for block in reversed(turns.blocks):
+            algebra = self.algebra = Algebra(exact=False)
+            terms: dict[Node, Term] = {}
+            self.wanted = []
+            for node in block.nodes:
+                if node in variables.given or node in turns.copies:
+                    continue
+                made = turns.made[node]
+                inputs = [
+                    terms.get(x) or algebra.atom(x, variables.names, variables.quoted)
+                    for x in made.inputs
+                ]
+                terms[node] = algebra.verbatim(made, inputs)
+                terms[node].name = terms[node].name or variables.names[node]
+                if node in self.mentioned:
+                    terms[node] = algebra.named(variables.names[node], node, terms[node])
+                    self.wanted.append(terms[node])
+            blocks.append((block, self._lines(block, speller)))
+        lines = roll_up(_placed(reversed(blocks), heads), variables.vocabulary)
+        return [*variables.legend(self.mentioned), *lines]
 
 
-def _with_lines(whole: Fold, given: dict[Node, str]) -> set[Node]:
-    """The named nodes, less the variables inside a short function, such as `softmax`."""
-    plain = [x for x in whole.walk() if x.kind == "function" and len(x.ops) <= LONGEST]
-    return given.keys() - {x for fold in plain for x in fold.ops if not x.name}
+def _placed(
+    blocks: Iterable[tuple[Block, list[Line]]], heads: dict[Fold, Loop]
+) -> Iterator[Placed]:
+    for block, lines in blocks:
+        yield from (Placed(x, tuple(heads[y] for y in block.loops), block.index) for x in lines)
 
 
-def _small_values(nodes: list[Node], given: dict[Node, str]) -> set[Node]:
+def _with_lines(folding: Folding, given: dict[Node, str]) -> set[Node]:
+    """The named nodes, less those inside a short function such as `softmax`, unless it is open."""
+    functions = [x for x in folding.whole.walk() if x.kind == "function" and len(x.ops) <= LONGEST]
+    hidden = {node for fold in functions for node in fold.ops if not node.name}
+    return (given.keys() - hidden).union(*(x.ops for x in functions if x in folding.opened))
+
+
+def _small_values(order: list[Node], made: dict[Node, Node], named: set[Node]) -> set[Node]:
     """The unnamed values that take a few operators or NumPy functions: `1 + np.exp(-Z)`."""
-    sizes = {node: 0 for node in nodes if node.op is None or node in given}
-    for node in nodes:
-        if node not in sizes and node.op is not None:
-            is_ufunc = node.op.builtin and isinstance(getattr(np, node.op.name, 0), np.ufunc)
-            own = 1 if (is_ufunc or has_notation(node.op)) and node.op is not matmul else SMALL + 1
-            sizes[node] = min(own + sum(sizes[x] for x in node.inputs), SMALL + 1)
-    return {node for node, size in sizes.items() if 0 < size <= SMALL}
+    sizes: dict[Node, int] = {}
+    for node in order:
+        if node not in named and (op := node.op):
+            is_ufunc = op.builtin and isinstance(getattr(np, op.name, 0), np.ufunc)
+            own = 1 if (is_ufunc or has_notation(op)) and op is not matmul else SMALL + 1
+            sizes[node] = min(own + sum(sizes.get(x, 0) for x in made[node].inputs), SMALL + 1)
+    return {node for node, size in sizes.items() if size <= SMALL}
 
 
 def _with_simpler(line: Line, formula: str | None) -> Line:
@@ -215,15 +343,3 @@ def _is_mean_by_hand(node: Node) -> bool:
     factor = abs(number.value) if node.op is multiply else 1 / abs(number.value)
     shape = total.inputs[0].shape
     return any(m > 1 and factor == 1 / m for m in (*shape, math.prod(shape)))
-
-
-def _origin(leaf: Node) -> str:
-    return _describe(leaf.value) + (f", made in {leaf.scope.label}" if leaf.scope else "")
-
-
-def _describe(array: Array) -> str:
-    return str(array.tolist()) if array.size <= 4 else f"an array of {array.dtype}"
-
-
-def _on_one_line(name: str) -> str:
-    return name if name.isprintable() else repr(name)[1:-1]

@@ -5,7 +5,7 @@ import keyword
 import math
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from ..ops.products import linear
 from ..ops.shape import astype_op, broadcast_to_op, copy, reshape_op, transpose_op
 from .calls import as_typed
 from .excerpts import option_text
-from .terms import CONSTANT, FULL, NUMBER, SOURCE, Term
+from .terms import ADD_TO, CONSTANT, FULL, NUMBER, SOURCE, Term
 
 # How tightly Python's operators bind, from the loosest.
 COMPARISON, OR, XOR, AND, SUM, PRODUCT, SIGN, POWER, ATOM = range(9)
@@ -51,11 +51,14 @@ class Vocabulary:
     """The names in use, and the values behind those that we made up."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self.taken = {"np", "tg", "bool", "__debug__", "__builtins__", *keyword.kwlist}
-        self.taken.update(taken)
+        self.taken = {"np", "tg", "bool", "range", "reversed", "__debug__", "__builtins__"}
+        self.taken.update(keyword.kwlist, taken)
         self.values: dict[str, Any] = {}
         self._counts: dict[str, int] = {}
         self._kept: dict[int, str] = {}
+        self.tables: dict[str, str] = {}
+        self.in_loop = False
+        self._lists: dict[str, list[object]] = {}
 
     def numbered(self, stem: str) -> str:
         """`t1`, then `t2`: a new name whose gradient's name is free too."""
@@ -76,6 +79,19 @@ class Vocabulary:
 
     def keep(self, value: object, name: str) -> str:
         """A name for something that cannot be written out, such as an array or an op."""
+        if self.in_loop and not (isinstance(value, Op) and (value.builtin or value.rules)):
+            (each_turns := self._lists.setdefault(name, [])).append(value)
+            return f"{self._name(each_turns, name)}[{len(each_turns) - 1}]"
+        return self._name(value, name)
+
+    def table(self, numbers: Collection[Any], stem: str) -> str:
+        """A name for the numbers that the turns of a loop use. Equal tables have the same."""
+        if (name := self.tables.get(key := repr(numbers))) is None:
+            name = self.tables[key] = self.numbered(stem)
+            self.values[name] = numbers
+        return name
+
+    def _name(self, value: object, name: str) -> str:
         if id(value) not in self._kept:
             self._kept[id(value)] = self.claim(identifier(name))
             self.values[self._kept[id(value)]] = value
@@ -142,6 +158,8 @@ class Speller:
             return Text(self._filled(term, inputs[0].text))
         if op is FULL:
             return Text(f"np.{term.dtype}({inputs[0].text})") if self.exact else inputs[0]
+        if op is ADD_TO:
+            return Text(self._add(term, [x.text for x in inputs], term.name, "+="))
         assert isinstance(op, Op)
         if op is raise_to:
             return _operator("**", inputs[0], self._number(options["exponent"]))
@@ -180,12 +198,18 @@ class Speller:
         if term.op is setitem:
             start = f"{inputs[0].at(ATOM)}.copy()" if term.shape else f"np.array({texts[0]})"
             return f"{start}; {name}[{self._index(index, texts[2:])}] = {texts[1]}"
-        start, where = self._filled(term, "0"), self._index(index, texts[1:])
+        return f"{self._filled(term, '0')}; {self._add(term, texts, name, '=')}"
+
+    def _add(self, term: Term, texts: Sequence[str], name: str, sign: str) -> str:
+        """The statement that adds the first of `texts` to `name`, at the term's index."""
+        if (index := term.options.get("index")) is None:
+            return f"{name} {sign} {texts[0]}"
+        where = self._index(index, texts[1:])
         if all(array.dtype == bool for array in term.inputs[1:]):
-            return f"{start}; {name}[{where}] = {texts[0]}"
+            return f"{name}[{where}] {sign} {texts[0]}"
         if len(index) > 1:
             where = f"np.s_[{where}]" if slice in map(type, index) else f"({where})"
-        return f"{start}; np.add.at({name}, {where}, {texts[0]})"  # a place may be picked twice
+        return f"np.add.at({name}, {where}, {texts[0]})"  # a place may be picked twice
 
     def _call(self, op: Op, term: Term, x: str, inputs: list[str]) -> str:
         """An op as a method of its first operand `x`, or as a function of all its `inputs`."""
@@ -205,6 +229,7 @@ class Speller:
         if op is einsum_op:
             return f'np.einsum("{options["subscripts"]}", {", ".join(inputs)})'
         if op in (ops.shape.concatenate_op, ops.shape.stack_op):
+            inputs = inputs if self.exact or len(inputs) < 7 else [*inputs[:2], "…", inputs[-1]]
             return f"np.{op.name}([{', '.join(inputs)}], axis={options['axis']})"
         if op is is_label:
             axis = "" if options["axis"] == len(term.shape) - 1 else f", axis={options['axis']}"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Array, Node, Op, Runner, chain_rule, setting, topological_order
+from ..core import Array, Node, Op, Runner, chain_rule, setting
 from ..tensors import Tensor, read_tensor
 
 
@@ -24,14 +24,14 @@ class _KeepingInputs(Runner):
         return Node(super().run(op, inputs, options).value, False, op, inputs, options)
 
 
-def steps(root: Node, instead: Mapping[Node, Node] = {}) -> Iterator[Step]:
-    """Record the backward pass from `root`, op by op. No `.grad` is touched.
+def steps(order: Sequence[Node], made: Mapping[Node, Node] = {}) -> Iterator[Step]:
+    """Record the backward pass from the last node of `order`, op by op. No `.grad` is touched.
 
     Each rule runs once: its recorded result also gives the numbers for the next, which may branch
-    on them. We go back through a node of `instead` as if it had been made like the one given there.
+    on them. A node in `made` is taken to have the op and the operands of the one given there.
     """
-    gradients: dict[Node, Array] = {root: np.ones(root.shape, root.dtype)}
-    for node in reversed(topological_order(root)):
+    gradients: dict[Node, Array] = {x: np.ones(x.shape, x.dtype) for x in order[-1:]}
+    for node in reversed(order):
         if node not in gradients or node.op is None or not node.requires_grad:
             continue
         with (
@@ -39,7 +39,7 @@ def steps(root: Node, instead: Mapping[Node, Node] = {}) -> Iterator[Step]:
             setting("runner", _KeepingInputs()),
             np.errstate(all="ignore"),  # a formula is right even where its numbers overflow
         ):
-            step = _record(instead.get(node, node), np.asarray(gradients.pop(node)))
+            step = _record(made.get(node, node), np.asarray(gradients.pop(node)))
             for position, share in step.shares.items():
                 earlier = gradients.get(operand := step.node.inputs[position])
                 if operand.op is not None:

@@ -18,8 +18,8 @@ from ..ops.logic import CONSTANT_OPS
 from ..ops.piecewise import gate
 from ..ops.shape import astype_op, broadcast_to_op, copy, reshape_op, transpose_op
 
-Atom = enum.Enum("Atom", "NAME NUMBER FULL CONSTANT SOURCE")
-NAME, NUMBER, FULL, CONSTANT, SOURCE = Atom
+Atom = enum.Enum("Atom", "NAME NUMBER FULL CONSTANT SOURCE ADD_TO")
+NAME, NUMBER, FULL, CONSTANT, SOURCE, ADD_TO = Atom
 
 
 @dataclass(eq=False, slots=True)
@@ -31,6 +31,7 @@ class Term:
     - `FULL`: an array that is filled with its input, a number.
     - `CONSTANT`: an array that a rule made, `value`.
     - `SOURCE`: a constant as the user's source wrote it, `text`.
+    - `ADD_TO`: the statement `name += input`, or with an `index`, `name[index] += input`.
     """
 
     op: Op | Atom
@@ -57,6 +58,18 @@ class Algebra:
     def named(self, name: str, like: Node, definition: Term | None = None) -> Term:
         inputs = [] if definition is None else [definition]
         return self._keep(Term(NAME, like.shape, like.dtype, inputs, name=name))
+
+    def add_to(self, name: str, share: Term) -> Term:
+        """A statement. Unlike a formula, it counts twice if it is made twice."""
+        inputs, options = (
+            (share.inputs, share.options) if share.op is scatter_add else ([share], {})
+        )
+        term = Term(ADD_TO, share.shape, share.dtype, inputs, options, name)
+        return self.terms.setdefault(term, term)
+
+    def adopted(self, full: Term) -> Term:
+        """A `FULL` that another algebra made."""
+        return self.full(self._keep(full.inputs[0]), full)
 
     def atom(self, node: Node, names: Mapping[Node, str], quoted: Mapping[Node, str]) -> Term:
         """What stands for a value of the forward pass: its source, its number or its name."""

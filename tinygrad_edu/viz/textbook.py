@@ -4,12 +4,12 @@
 """
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 
 import numpy as np
 
 from ..core import Array, Node, Op
-from ..inspection import find_users, largest, written_out
+from ..inspection import Fold, find_users, largest, written_out
 from ..ops import relu, subtract
 from ..ops.activations import softmax_op
 from ..ops.piecewise import gate
@@ -19,28 +19,27 @@ RELU.gradient("x")(lambda grad, out, x: gate(grad, x > 0))
 NEAR = 8  # ops from a prediction to the last place where its loss may use the target
 
 
-def whole_activations(order: Sequence[Node], keep: Container[Node]) -> dict[Node, Node]:
+def whole_activations(whole: Fold, keep: Container[Node]) -> dict[Node, Node]:
     """For the last op of each activation that is written out, one op that has the same gradient.
 
     No node in `keep` disappears inside one.
 
     >>> Z = tg.Tensor([-1.0, 2.0], requires_grad=True)
     >>> A = (1 / (1 + np.exp(-Z))).node
-    >>> whole_activations(tg.core.topological_order(A), ())[A].op
+    >>> whole_activations(tg.inspection.find_folds(tg.core.topological_order(A)), ())[A].op
     <op sigmoid>
     """
-    users = find_users(order)
+    users = find_users([*whole.inputs, *whole.ops])
     places = defaultdict(list)  # the turns of a loop should read alike, so it is all or none
-    for node in order:
-        if node.op is not None:
-            places[node.op, *((id(code), offset) for code, offset in node.source)].append(node)
-    found = {}
+    for node in whole.ops:
+        places[whole.places[node]].append(node)
+    found: dict[Node, Node] = {}
     for nodes in places.values():
         wholes = {}
         for node in nodes:
-            if (whole := _as_one_op(node, users, keep)) is None:
+            if (one := _as_one_op(node, users, keep)) is None:
                 break
-            wholes[node] = whole
+            wholes[node] = one
         else:
             found |= wholes
     return found
@@ -67,7 +66,7 @@ def _as_one_op(node: Node, users: Mapping[Node, list[Node]], keep: Container[Nod
 
 def _between(start: Node, end: Node) -> set[Node]:
     """What `end` was made from since `start`, and any older node that gets a gradient from it."""
-    found, stack = set(), [end]
+    found, stack = set[Node](), [end]
     while stack:
         new = {x for x in stack.pop().inputs if x.requires_grad and x is not start} - found
         found |= new
@@ -76,7 +75,7 @@ def _between(start: Node, end: Node) -> set[Node]:
 
 
 def prediction_minus_target(
-    out: Node, at_scores: Array, users: Mapping[Node, list[Node]]
+    out: Node, at_scores: Array, users: Mapping[Node, list[Node]], made: Mapping[Node, Node]
 ) -> tuple[Node | None, int] | None:
     """`Y` and `m`, if the gradient at the scores of the probabilities `out` is `(out - Y) / m`.
 
@@ -86,13 +85,13 @@ def prediction_minus_target(
     near = [out]
     for node in near:  # which grows as we go
         near += users[node][: NEAR - len(near)]
-    constants = [x for node in near[1:] for x in node.inputs if not x.requires_grad]
+    constants = [x for node in near[1:] for x in made[node].inputs if not x.requires_grad]
     targets: dict[Node | None, Array] = {x: x.value for x in constants if not x.is_number}
     targets[None] = at_scores < 0
-    for node, target in targets.items():
+    for known, target in targets.items():
         if target.size == at_scores.size and 0 < largest(at_scores) < np.inf:
             error = out.value - target.reshape(out.shape)
             m = np.rint(largest(error) / largest(at_scores))
             if largest(error - m * at_scores) < 1e-4 * largest(error):
-                return node, int(m)
+                return known, int(m)
     return None
