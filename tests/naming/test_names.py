@@ -175,3 +175,12 @@ def test_a_result_is_not_called_x_after_the_argument_of_an_activation():
     W, x = tg.Tensor(np.eye(2), requires_grad=True), np.ones(2)
     A = sigmoid(W @ x)
     assert list(find_names(A.node).values()) == ["W", "x", "A"]
+
+
+def test_the_bias_of_a_layer_that_is_gone_does_not_take_the_name_of_its_input():
+    def run(images):
+        conv = tg.nn.Conv2d(1, 1, 3)
+        return conv(images)
+
+    y = run(tg.Tensor(np.ones((1, 1, 3, 3), np.float32)))
+    assert not any(node.requires_grad and not node.op for node in find_names(y.node))

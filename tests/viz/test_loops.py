@@ -263,7 +263,7 @@ def test_what_cannot_be_written_out_is_kept_for_each_turn():
         h, cube, conv = x, cube_with(fill_in), tg.nn.Conv2d(1, 1, 3, padding=1)
         for _ in range(turns):
             h = np.tanh(cube(conv(h), scale=2.0) + tg.nn.Dropout(0.5)(h))
-        return h.sum(), x
+        return h.sum().named("J"), x
 
     loss, x = f(5)
     assert_code_is_backward(loss, {"dx": x})

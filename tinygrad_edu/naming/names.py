@@ -195,6 +195,8 @@ class _Program:
             lists = (each.operands if each.kind == "sequence" else [each] for each in written)
             written = [each for items in lists for each in items]
             inputs = [each for each in inputs if not (in_module and each in self.state)]
+            if call and call.module and call.module() is None:  # gone, and its keys with it
+                inputs = [each for each in inputs if each.op or not each.requires_grad]
             if len(inputs) != len(written):  # some of the arguments are options
                 written = [each for each in written if each.kind != "literal"]
                 inputs = [each for each in inputs if not each.is_number]
