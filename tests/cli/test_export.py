@@ -21,8 +21,10 @@ def test_onnxruntime_gives_the_scores_of_each_network(model, data, sample, tmp_p
     assert export(tmp_path, tmp_path / "digits.onnx") == 0
     file, folder = File(tmp_path / "digits.onnx"), RunFolder(tmp_path)
     assert (file.inputs, file.outputs) == ({"images": ["batch", 28, 28]}, {"scores": ["batch", 10]})
+    network = folder.load_model(folder.read_settings())
+    assert network.state_dict().keys() <= {x.name for x in file.proto.graph.initializer}
     for images in sample[1].images[:1], sample[1].images[:50]:
-        ours = scores_of(folder.load_model(folder.read_settings()), images)
+        ours = scores_of(network, images)
         np.testing.assert_allclose(file(images)[0], ours, rtol=0, atol=1e-5)
 
 

@@ -48,11 +48,12 @@ def average_gradients(parameters: Iterable[Tensor], weight: float = 1.0) -> None
     >>> w.grad
     Tensor([1., 2.])
     """
-    learning, weight = [p for p in _listed(parameters) if p.requires_grad], float(weight)
+    world, weight = other_processes(), float(weight)
+    learning = [p for p in _listed(parameters) if p.requires_grad]
     if not 0 <= weight < math.inf:
         raise ValueError(f"weight is this process's number of examples, not {weight}.")
     total = weight
-    if world := other_processes():
+    if world:
         plan = ["average_gradients", *[_described(i, p) for i, p in enumerate(learning)]]
         total = meet(world, plan, weight)
     if not total:

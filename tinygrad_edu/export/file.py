@@ -21,7 +21,7 @@ from ..tensors import Tensor
 from ..tensors.containers import inputs_in, rebuild, walk
 from ..transforms.batching import random_state
 from ..transforms.wrapper import Wrapper
-from .graph import Step, cast, placeholder
+from .graph import Step, placeholder
 from .sizes import Axis, Differs, Fit, Graph, free_axes_of
 from .tracing import Borrowed, Trace, Unexportable
 
@@ -94,7 +94,7 @@ def export_onnx(
         if isinstance(owner := getattr(model, "__self__", model), Module):
             borrowed.add(owner)
         draws, trace = random_state(), Trace(call, tensors, borrowed)
-        graph = _named(trace, owner, model, list(examples))
+        graph = _named(trace, model, list(examples))
         try:
             Fit([graph, trace_at({}) or graph], [])
         except Differs as differs:
@@ -121,20 +121,17 @@ def _translate(trace: Trace, names: Mapping[Node, str] = {}) -> Graph:
     outputs: list[Node] = []
     for x in trace.translate(inputs, names):  # each output must be made by a step of its own
         is_own = isinstance(x, Step) and x not in inputs + outputs
-        outputs.append(x if is_own else Step("Identity", cast(x, x.dtype)))
+        outputs.append(x if is_own else Step("Identity", x))
         outputs[-1].shape = x.shape
     memory = sum(math.prod(x.shape) * x.dtype.itemsize for x in trace.examples)
     return Graph(inputs, outputs, memory)
 
 
-def _named(trace: Trace, owner: Any, model: Any, places: Sequence[Sequence[Any]]) -> Graph:
+def _named(trace: Trace, model: Any, places: Sequence[Sequence[Any]]) -> Graph:
     """The graph, with the names of the model's arguments, variables and `state_dict`."""
     if not trace.outputs:
         raise ValueError("The model returned no tensor, so there is nothing to export.")
-    names = trace.names()
-    if isinstance(owner, Module):
-        names |= {tensor.node: key for key, tensor in reversed(owner._state().items())}
-    graph = _translate(trace, names)
+    graph = _translate(trace, trace.names())
     arguments = inspect.signature(getattr(model, "forward", model)).parameters.values()
     words = dict(enumerate(x.name for x in arguments if x.kind < x.VAR_POSITIONAL))
     for node, (position, *rest) in zip(graph.inputs, places, strict=True):

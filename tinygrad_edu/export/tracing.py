@@ -35,9 +35,13 @@ class Borrowed(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.modules: set[Module] = set()
+        self.states: list[dict[str, Tensor]] = []  # of the outermost modules that have any
 
     def add(self, outer: Module) -> None:
-        for module in set() if outer in self.modules else set(outer.modules()) - self.modules:
+        if outer in self.modules:
+            return
+        self.states += filter(None, [outer._state()])
+        for module in set(outer.modules()) - self.modules:
             self.modules.add(module)
             for _, member in module.members():
                 if isinstance(member, Tensor):
@@ -59,7 +63,7 @@ class Trace(Capture):
         if self.reads:
             reason = (
                 "It takes the numbers out of a tensor that depends on the inputs, as .numpy(), "
-                ".item() and np.array do, so the file would hold this example's for good"
+                ".item(), np.array(t) and array[t] do, so the file would hold this example's"
             )
             raise Unexportable(self.reads[0], reason)
         # Some ops of ours ask whether their numbers are in range. The file takes that for granted.
@@ -83,7 +87,9 @@ class Trace(Capture):
         """The user's name for each value. Naming needs links, even where no gradient flows."""
         for op, inputs, options, node, _ in self.entries:
             node.op, node.inputs, node.options = op, inputs, options
-        return find_names(Node(0, inputs=self.outputs))
+        names, states = find_names(Node(0, inputs=self.outputs)), self.borrowed.states
+        keys = states[0] if len(states) == 1 else {}  # two models would have the same keys
+        return names | {tensor.node: key for key, tensor in reversed(keys.items())}
 
     def translate(self, inputs: Sequence[Node], names: Mapping[Node, str] = {}) -> list[Node]:
         """The outputs, as ONNX computes them from these nodes."""
