@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +20,7 @@ from tinygrad_edu import distributed
 from tinygrad_edu.cli.recipes import cnn
 
 BATCHES, ROUNDS, STEPS = (64, 256, 1024), 3, 20
+WAYS = "eager", "jit", "jit around the exchange"
 PARAMETERS = 10**3, 10**4, 10**5, 10**6, 10**7
 
 
@@ -32,8 +34,8 @@ def seconds_of(call):
     return median(times[10:])
 
 
-def training(batch, wrap):
-    """A step of `train`'s CNN. One process takes the plain step, with no exchange in it."""
+def training(batch, way):
+    """A step of `train`'s CNN. One process takes its fastest step: no exchange, and one `jit`."""
     rank, size, rng = distributed.rank(), distributed.size(), np.random.default_rng(0)
     x = rng.random((batch, 1, 28, 28), np.float32)[rank::size].copy()
     y = rng.integers(10, size=batch)[rank::size].copy()
@@ -41,15 +43,26 @@ def training(batch, wrap):
     distributed.broadcast(model)
     optimizer = tg.optim.Adam(model.parameters())
 
-    @wrap
-    def step(x, y):
+    def gradients(x, y):
         optimizer.zero_grad()
         tg.cross_entropy(model(tg.Tensor(x)), y).backward()
+
+    def step(x, y, gradients=gradients, update=optimizer.step):
+        gradients(x, y)
         if size > 1:
             distributed.average_gradients(optimizer.params, len(x))
-        optimizer.step()
+        update()
 
-    return seconds_of(lambda: step(x, y))
+    if way == "eager":
+        call = step
+    elif way == "jit" or size == 1:
+        call = tg.jit(step)
+    else:
+        call = partial(step, gradients=tg.jit(gradients), update=tg.jit(optimizer.step))
+    seconds = seconds_of(lambda: call(x, y))
+    if size == 1 and way != "eager":
+        assert "was skipped" in call.report(), call.report()
+    return seconds
 
 
 def exchange(count):
@@ -62,8 +75,7 @@ def exchange(count):
 
 def work():
     os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[-1 - distributed.rank()]])
-    ways = {"eager": lambda step: step, "jit": tg.jit}
-    seconds = {f"{n} | {way}": training(n, ways[way]) for n in BATCHES for way in ways}
+    seconds = {f"{n} | {way}": training(n, way) for n in BATCHES for way in WAYS}
     if distributed.size() > 1:
         seconds |= {f"{count:,}": exchange(count) for count in PARAMETERS}
     if distributed.rank() == 0:

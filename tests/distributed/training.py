@@ -39,12 +39,13 @@ def train(way, rank, size):
     def step(x, y, rare):
         gradients(x, y, rare)
         distributed.average_gradients(model.parameters(), weight=len(x))
-        optimizer.step()
+        update()
 
+    update = optimizer.step
     if way == "jit":
         step = tg.jit(step)
     elif way == "jit inside":
-        gradients = tg.jit(gradients)
+        gradients, update = tg.jit(gradients), tg.jit(update)
     rng = np.random.default_rng(0)
     for _ in range(STEPS):
         x, y = rng.normal(size=(EXAMPLES, 4)), rng.integers(3, size=EXAMPLES)

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -165,9 +166,17 @@ class Noting(nn.Module):
         return self.last
 
 
-@pytest.mark.parametrize(
-    "wrap", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x), tg.jit]
-)
+WRAPS = {
+    "module": lambda model: model,
+    "method": lambda model: model.forward,
+    "jit": tg.jit,
+    "closure": lambda model: lambda x: model(x),
+    "its forward": lambda model: lambda x: model.forward(x),
+    "each forward": lambda model: lambda x: reduce(lambda x, f: f.forward(x), model.layers, x),
+}
+
+
+@pytest.mark.parametrize("wrap", WRAPS.values(), ids=WRAPS)
 def test_a_module_exports_as_in_eval_mode_and_is_left_as_it_was(wrap, tmp_path):
     model = Noting()
     model(rows(8))

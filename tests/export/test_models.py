@@ -1,9 +1,13 @@
 """onnxruntime gives our outputs, at several batch sizes, for every layer and every example."""
 
+import __future__
+
+import ast
 import runpy
 import sys
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
@@ -130,19 +134,26 @@ def test_an_embedding_and_layers_in_containers(dtype, tmp_path):
 
 @pytest.fixture
 def example(monkeypatch, tmp_path):
-    """The variables of an example. Of a lesson, we run the cells up to the one that has `until`."""
+    """The variables of an example, which is run with these arguments."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLES)
     matplotlib.use("Agg")
 
-    def load(name, *arguments, until="\0"):
+    def load(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
-        source = (EXAMPLES / f"{name}.py").read_text(encoding="utf-8")
-        end = source.find("# %%", source.index(until)) if until in source else None
-        (tmp_path / "example.py").write_text(source[:end], encoding="utf-8")
-        return runpy.run_path("example.py")
+        return runpy.run_path(str(EXAMPLES / f"{name}.py"))
 
     return load
+
+
+def functions_of(pattern, **variables):
+    """The functions of an example that trains as it is run, without running it."""
+    (path,) = EXAMPLES.glob(pattern)
+    tree = ast.parse(path.read_text(encoding="utf-8"))
+    tree.body = [each for each in tree.body if isinstance(each, ast.FunctionDef)]
+    variables |= {"np": np, "tg": tg, "nn": nn, "Tensor": tg.Tensor}
+    exec(compile(tree, path, "exec", __future__.annotations.compiler_flag), variables)
+    return SimpleNamespace(**variables)
 
 
 def tokens(*shape):
@@ -181,3 +192,41 @@ def test_gpt2_takes_any_length_and_holds_its_tied_weights_once(example, tmp_path
     file = check(tmp_path, GPT2(), lambda n: [tokens(n)])
     tables = [x.name for x in file.proto.graph.initializer if sorted(x.dims) == [11, 24]]
     assert tables == ["wte.weight"]
+
+
+def test_the_networks_of_the_lessons_with_examples_in_columns(tmp_path):
+    shapes = {"W1": (4, 3), "b1": (4, 1), "W2": (2, 4), "b2": (2, 1)}
+    p = {name: tg.Tensor(floats(shape, 0, float)) for name, shape in shapes.items()}
+    for model in [
+        partial(functions_of("03_*").forward, **p),
+        partial(functions_of("05_*").forward, tg.relu, **p),
+        partial(functions_of("07_*").forward, **p),
+        partial(functions_of("08_*").forward, p),
+    ]:
+        file = check(tmp_path, model, lambda n: [floats((3, N), n, float)], free_axes=1)
+        assert list(file.inputs) == ["X"]
+
+
+def test_the_other_networks_of_the_lessons(tmp_path):
+    network = functions_of("09_*").build_network(3)
+    check(tmp_path, network, lambda n: [floats((N, 3, 28, 28), n)])
+    check(tmp_path, functions_of("13_*").batch_norm, lambda n: [floats(ROWS, n, float)])
+
+
+def test_the_solution_of_the_differential_equation_and_its_second_derivative(tmp_path):
+    W1, b1, W2 = map(tg.Tensor, floats(((1, 5), (5,), (5, 1)), 0, float))
+    u = functions_of("second_derivatives.py", W1=W1, b1=b1, W2=W2).u
+    acceleration = tg.grad(lambda t: tg.grad(lambda t: u(t).sum())(t).sum())
+    check(tmp_path, lambda t: (u(t), acceleration(t)), lambda n: [floats((N, 1), n, float)])
+
+
+def test_the_gaussian_process_predicts_at_new_places(tmp_path):
+    covariance, x = functions_of("gaussian_process.py").covariance, np.arange(6.0)
+    settings = tg.Tensor(1.5), tg.Tensor(0.8)
+
+    def mean(new):
+        return np.linalg.solve(covariance(x, x, *settings), np.sin(x)) @ covariance(
+            x, new, *settings
+        )
+
+    check(tmp_path, mean, lambda n: [floats((N,), n, float)])

@@ -49,7 +49,7 @@ class Borrowed(ExitStack):
             self.callback(object.__setattr__, module, "__dict__", vars(module))
             # `forward` may store what it likes, in copies of the attributes and of their lists.
             object.__setattr__(module, "__dict__", rebuild(vars(module), lambda _, leaf: leaf))
-            module.training = False
+        outer.eval()
 
 
 class Trace(Capture):

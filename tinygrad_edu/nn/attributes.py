@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
-from ..core import clock
+from ..core import clock, mode
 from ..tensors import Tensor, last_node
 from ..tensors.containers import Pairs, walk
 from ..transforms.wrapper import Wrapper
@@ -71,6 +71,7 @@ def noting_temporaries(forward: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(forward)
     def noted(self: Module, /, *args: Any, **kwargs: Any) -> Any:
+        mode.runner.enter(self)  # `forward` may be called directly
         start, attributes = next(clock), vars(self)
         known = {n for n, v in attributes.items() if n in self._temporaries or not _is_empty(v)}
         try:

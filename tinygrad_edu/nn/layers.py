@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import ops
-from ..core import Array, Shape, op
+from ..core import Array, Shape, mode, op
 from ..ops.arguments import array, floating, integers, one_axis
 from ..ops.dropout import dropout, probability
 from ..ops.precision import within
@@ -111,6 +111,7 @@ class Dropout(Module):
         self.p = probability(p, "p")
 
     def forward(self, x: Array) -> Array:
+        mode.runner.enter(self)  # `forward` may be called directly
         if not self.training or self.p == 0:
             return x
         x = floating(x)
