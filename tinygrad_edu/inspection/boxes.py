@@ -192,4 +192,5 @@ def _is_one_step(fold: Fold, calls: int) -> bool:
     module = fold.scope.module() if fold.scope.module else None
     is_ours = type(module).__module__.startswith(__name__.partition(".")[0] + ".nn.")
     holds_layers = any(each.kind == "module" and each is not fold for each in fold.walk())
+    is_ours = is_ours or module is None  # it has been freed, so we cannot tell
     return fold.kind == "function" or (is_ours and not holds_layers)

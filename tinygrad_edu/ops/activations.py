@@ -128,7 +128,7 @@ def class_axis(x: Array, axis: int | None) -> int:
 
 
 def softmax(x: Array, axis: int | None = None) -> Array:
-    """Turn the scores `x` into probabilities that add up to 1 along `axis`.
+    """`exp(x) / sum(exp(x))` along `axis`, which turns scores into probabilities that add up to 1.
 
     Only a vector needs no `axis`. It is 0 if each column is an example, and -1 if each row is.
 

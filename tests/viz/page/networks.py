@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import tinygrad_edu as tg
-from tinygrad_edu import Tensor
+from tinygrad_edu import Tensor, nn
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -58,3 +58,139 @@ def chain(length):
     for _ in range(length):
         x = x * 1.0001
     return x
+
+
+def sigmoid(Z):
+    return 1 / (1 + np.exp(-Z))
+
+
+def relu(Z):
+    return np.maximum(0, Z)
+
+
+def cost(AL, Y):
+    return -np.sum(Y * np.log(AL) + (1 - Y) * np.log(1 - AL)) / Y.shape[1]
+
+
+def saturated():
+    """The second example is answered with certainty, and wrongly."""
+    X, Y = np.array([[1.0, 900.0, -1.0]]), np.array([[1.0, 0.0, 1.0]])
+    W = Tensor([[1.0]], requires_grad=True)
+    with np.errstate(all="ignore"):
+        Z = W @ X
+        A = sigmoid(Z)
+        J = cost(A, Y)
+    return J, {"W": W}
+
+
+def _weights(**shapes):
+    rng = np.random.default_rng(0)
+    return {
+        name: Tensor(rng.normal(size=shape) / 4, requires_grad=True, name=name)
+        for name, shape in shapes.items()
+    }
+
+
+def _four_layers():
+    sizes = [12, 20, 7, 5, 1]
+    weights = _weights(**{f"W{n}": (sizes[n], sizes[n - 1]) for n in range(1, 5)})
+    weights |= _weights(**{f"b{n}": (sizes[n], 1) for n in range(1, 5)})
+    return np.random.default_rng(1).random((12, 50)), np.arange(50)[None] % 2, weights
+
+
+def four_layers():
+    """A learner's network in NumPy: functions, and a loop over the layers."""
+
+    def layer(A_prev, W, b, activation):
+        Z = np.dot(W, A_prev) + b
+        return activation(Z)
+
+    X, Y, p = _four_layers()
+    A = X
+    for n in range(1, 4):
+        A = layer(A, p[f"W{n}"], p[f"b{n}"], relu)
+    AL = layer(A, p["W4"], p["b4"], sigmoid)
+    J = cost(AL, Y)
+    return J, p
+
+
+def four_layers_written_out():
+    """The same with no function and no loop, and so with nothing to fold."""
+    X, Y, p = _four_layers()
+    Z1 = p["W1"] @ X + p["b1"]
+    A1 = np.maximum(0, Z1)
+    Z2 = p["W2"] @ A1 + p["b2"]
+    A2 = np.maximum(0, Z2)
+    Z3 = p["W3"] @ A2 + p["b3"]
+    A3 = np.maximum(0, Z3)
+    Z4 = p["W4"] @ A3 + p["b4"]
+    A4 = 1 / (1 + np.exp(-Z4))
+    J = -np.mean(Y * np.log(A4) + (1 - Y) * np.log(1 - A4))
+    return J, p
+
+
+def rnn(turns=20):
+    p = _weights(U=(8, 8), W=(8, 3), b=(8, 1))
+    xs = np.random.default_rng(1).normal(size=(turns, 3, 4))
+    h, states = np.zeros((8, 4)), []
+    for t in range(turns):
+        h = np.tanh(p["U"] @ h + p["W"] @ xs[t] + p["b"])
+        states.append(h)
+    loss = (h**2).mean()
+    return loss, p | {"states": states}
+
+
+def lstm(turns=100):
+    p = _weights(**{f"W{x}": (11, 8) for x in "fioc"}, **{f"b{x}": (8,) for x in "fioc"})
+    xs = np.random.default_rng(1).normal(size=(turns, 4, 3))
+    h, c = np.zeros((2, 4, 8))
+    for t in range(turns):
+        z = np.concatenate([xs[t], h], axis=1)
+        f = sigmoid(z @ p["Wf"] + p["bf"])
+        i = sigmoid(z @ p["Wi"] + p["bi"])
+        o = sigmoid(z @ p["Wo"] + p["bo"])
+        c = f * c + i * np.tanh(z @ p["Wc"] + p["bc"])
+        h = o * np.tanh(c)
+    loss = (h**2).mean()
+    return loss, p
+
+
+def lstm_layer(turns=100):
+    tg.seed(0)
+    model = nn.LSTM(3, 8)
+    outputs, _ = model(np.random.default_rng(1).random((turns, 4, 3), np.float32))
+    return (outputs[-1] ** 2).mean(), _named(model)
+
+
+class Block(nn.Sequential):
+    def __init__(self, before, after):
+        first, second = (
+            nn.Conv2d(before, after, 3, padding=1),
+            nn.Conv2d(after, after, 3, padding=1),
+        )
+        super().__init__(first, nn.BatchNorm2d(after), nn.ReLU(), second, nn.ReLU())
+
+
+class UNet(nn.Module):
+    def __init__(self):
+        self.downs = nn.ModuleList([Block(1, 4), Block(4, 8), Block(8, 16)])
+        self.middle = Block(16, 16)
+        self.ups = nn.ModuleList([Block(32, 8), Block(16, 4), Block(8, 4)])
+        self.pool, self.grow = nn.MaxPool2d(2), nn.Upsample(scale_factor=2)
+        self.head = nn.Conv2d(4, 1, 1)
+
+    def forward(self, x):
+        skips = []
+        for down in self.downs:
+            skips.append(x := down(x))
+            x = self.pool(x)
+        x = self.middle(x)
+        for up in self.ups:
+            x = up(tg.concatenate([self.grow(x), skips.pop()], axis=1))
+        return self.head(x)
+
+
+def unet(batch=2):
+    tg.seed(0)
+    model, images = UNet(), np.random.default_rng(0).random((batch, 1, 32, 32), np.float32)
+    return tg.mse_loss(model(images), images), _named(model)

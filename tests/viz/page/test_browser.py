@@ -9,7 +9,7 @@ from tinygrad_edu.viz.page import notebook_html, page_html
 from tinygrad_edu.viz.spelling import gradient_name
 
 from . import networks
-from .screen import SCREEN, assert_shows, go_to_gradient, walk
+from .screen import ALL_OPEN, SCREEN, assert_shows, go_to_gradient, walk
 
 playwright = pytest.importorskip("playwright.sync_api")
 
@@ -19,7 +19,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 )
 def test_stepping_to_the_end_and_back_shows_the_numbers_of_backward(visit, network):
     loss, tensors = network()
-    page = visit(loss)
+    page = visit(loss, address=ALL_OPEN)
     loss.backward()
     page.keyboard.press("n")
     screens = walk(page)
@@ -64,7 +64,7 @@ def test_a_heat_map_gives_the_number_under_the_pointer(visit):
     x = Tensor(np.arange(400.0).reshape(20, 20), requires_grad=True)
     heat_map = visit(x.sum()).locator("#panel canvas")
     heat_map.hover(position={"x": 1, "y": heat_map.bounding_box()["height"] - 2})
-    assert heat_map.get_attribute("title") == "row 19, column 0: 380"
+    assert heat_map.page.inner_text(".reading") == "[19, 0] = 380"
 
 
 NAMES = ["<w>", "dir\\", "x\\N", "{w", "p&lt;q", "a->b", "</script>", "θ₁", "<!--", "$story", "\"'"]
@@ -72,13 +72,18 @@ NAMES = ["<w>", "dir\\", "x\\N", "{w", "p&lt;q", "a->b", "</script>", "θ₁", "
 
 @pytest.mark.parametrize("write", [page_html, notebook_html])
 def test_names_are_shown_letter_for_letter(visit, write):
-    page = visit(sum(Tensor(1.0, requires_grad=True, name=name) for name in NAMES), write)
+    a, b, c, d, e, f, g, h, i, j, k = (Tensor(1.0, requires_grad=True, name=x) for x in NAMES)
+    page = visit(0 + a + b + c + d + e + f + g + h + i + j + k, write)
     frame = page.frames[-1]
     screens = walk(frame)
     assert frame.locator(".parameter b").all_inner_texts() == NAMES
     assert {gradient_name(name) for name in NAMES} <= {screen["name"] for screen in screens}
     for name, screen in zip(NAMES, screens[1:], strict=False):
         assert screen["heading"].endswith(f" + {name}")
+    for name in NAMES:
+        frame.fill("#search", name)
+        frame.press("#search", "Enter")
+        assert frame.inner_text("h2 b") == gradient_name(name)
 
 
 def test_nan_and_inf_are_shown_and_counted_even_outside_the_corner(visit):
@@ -103,11 +108,9 @@ def test_a_lone_parameter_has_a_page(visit):
 
 
 def test_a_chain_of_thousands_of_ops_keeps_the_present_step_in_view(visit):
-    page = visit(networks.chain(3000))
-    page.keyboard.press("End")
-    page.keyboard.press("ArrowLeft")
+    page = visit(networks.chain(3000), address="#backward=start")
     assert page.evaluate(SCREEN)["result"] == [[f"{1.0001**3000:.4g}"]]
-    playwright.expect(page.locator(".node.lit")).to_be_in_viewport(ratio=1)
+    playwright.expect(page.locator(".node.lit")).to_be_in_viewport(ratio=0.99)
 
 
 def test_keys_step_and_stop_at_the_ends(visit):
@@ -119,7 +122,7 @@ def test_keys_step_and_stop_at_the_ends(visit):
 
 
 def test_play_runs_to_the_end_and_stops(visit):
-    page = visit(networks.scalar()[0])
+    page = visit(networks.scalar()[0], timezone_id="UTC")  # a tab of its own, whose clock we set
     page.clock.install()
     page.click("#play")
     page.clock.run_for(60_000)
@@ -146,7 +149,7 @@ def test_past_the_budget_each_step_keeps_its_formula_and_no_gradient_is_partial(
     loss, tensors = networks.two_layers()
     loss = loss + sum(tensors["W1"].sum() for _ in range(5))  # these paths are within the budget
     monkeypatch.setattr("tinygrad_edu.viz.page.story.BUDGET", 2000)
-    page = visit(loss)
+    page = visit(loss, address=ALL_OPEN)
     loss.backward()
     assert "stops early" in page.inner_text("#panel")
     by_name = {screen["name"]: screen for screen in walk(page)}

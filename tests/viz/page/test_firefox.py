@@ -1,5 +1,6 @@
 """The page in real Firefox."""
 
+import functools
 import shutil
 
 import pytest
@@ -31,9 +32,17 @@ def test_the_page_runs_in_firefox(firefox, tmp_path):
     (file := tmp_path / "page.html").write_text(page_html(loss.node), encoding="utf-8")
     loss.backward()
     firefox.get(file.as_uri())
-    find = lambda selector: firefox.find_element("css selector", selector)  # noqa: E731
+    find = functools.partial(firefox.find_element, "css selector")
     find("body").send_keys("n")
     screens = firefox.execute_script(f"return ({WALK})(arguments[0])", find("#next"))
     by_name = {screen["name"]: screen for screen in screens}
     for name, tensor in tensors.items():
         assert_shows(by_name[f"d{name}"]["result"], tensor.grad)
+
+    (file := tmp_path / "loop.html").write_text(page_html(networks.lstm(8)[0].node), "utf-8")
+    firefox.get(file.as_uri())
+    find(".opener").click()
+    assert find(".trail").text.split("\n") == ["Inside", "− for t", "− turn 1"]
+    find("#search").send_keys("Wo", webdriver.Keys.ENTER)
+    firefox.refresh()
+    assert find("h2 b").text == "dWo"

@@ -48,7 +48,7 @@ def notebook(browser, tmp_path):
 
 def test_the_page_runs_in_a_notebook(browser, notebook):
     page = browser.new_page()
-    page.set_default_timeout(25_000)  # a busy machine is slow to start a kernel
+    page.set_default_timeout(120_000)  # a busy machine is slow to start a kernel
     page.goto(notebook)
     page.get_by_text("| Idle").wait_for()
     page.locator(".jp-Cell .cm-content").click()
@@ -60,4 +60,7 @@ def test_the_page_runs_in_a_notebook(browser, notebook):
     page.keyboard.press("ArrowRight")
     assert frame.locator(".result td").inner_text() == "6"
     assert page.locator(".jp-Cell").count() == 1
+    address = page.url
+    frame.get_by_role("link", name="dy").first.click()
+    assert (frame.locator("h2").inner_text(), page.url) == ("dy = 1", address)
     page.close()

@@ -1,6 +1,6 @@
 """What goes into a page, and how much of it."""
 
-import itertools
+import re
 from pathlib import Path
 
 import numpy as np
@@ -87,11 +87,39 @@ def test_axes_of_length_one_do_not_hide_an_array():
     assert story["grids"][entry(story, "b")["value"]]["cells"] == "0 1 2"
 
 
-def test_no_two_boxes_overlap_and_every_arrow_points_down():
-    nodes = tell(networks.transformer()[0].node)["nodes"]
-    for a, b in itertools.combinations(nodes, 2):
-        assert a["row"] != b["row"] or abs(a["x"] - b["x"]) > (a["width"] + b["width"]) / 2
-    assert all(nodes[at]["row"] > node["row"] for node in nodes for at, *_ in node["inputs"])
+@pytest.mark.parametrize("shape", [(5, 3, 4, 2), (6, 1, 3, 3), (2, 3, 1, 4, 5), (4, 3, 2)])
+def test_all_the_matrices_of_a_small_weight_are_kept_in_order(shape):
+    W = Tensor(np.arange(np.prod(shape), dtype=float).reshape(shape), requires_grad=True, name="W")
+    story = tell(W.sum().node)
+    cells = story["grids"][entry(story, "W")["value"]]["cells"]
+    assert re.split("[ ;|]", cells) == [*map(str, range(W.size))]
+
+
+def births(loss):
+    return [(x["word"], x["phase"], x["formula"], x["operands"]) for x in tell(loss.node)["births"]]
+
+
+@np.errstate(all="ignore")
+def test_an_overflow_that_leaves_the_loss_finite_is_named_as_the_cause_of_a_nan():
+    z = Tensor([1.0, -800.0], requires_grad=True, name="z")
+    e = np.exp((-z).named("m")).named("e")
+    assert births((1 / (1 + e)).sum()) == [
+        ("inf", "forward", "np.exp(m)", [("m", "800")]),
+        ("nan", "backward", "de * e", [("de", "0"), ("e", "inf")]),
+    ]
+
+
+def test_a_nan_in_the_data_is_traced_to_it_past_a_harmless_mask():
+    x = Tensor([np.nan, 1.0, 2.0], requires_grad=True, name="x")
+    mask = np.array([True, True, False])
+    assert births(tg.softmax(tg.where(mask, x, -np.inf))[0]) == [("nan", "forward", None, [])]
+    assert births(networks.transformer()[0]) == []
+
+
+@np.errstate(all="ignore")
+def test_a_nan_can_be_born_where_shares_add_up():
+    x = Tensor(0.0, requires_grad=True, name="x")
+    assert births(tg.sqrt(x) - tg.sqrt(x))[-1][:3] == ("nan", "backward", "the sum of its shares")
 
 
 def test_a_graph_past_the_limit_is_refused_and_a_notebook_says_why():

@@ -9,7 +9,8 @@ from ...core import Node
 from ..colours import ALARM, SIGNED
 from .story import TooLargeError, tell
 
-SCRIPTS = ("elements.js", "grids.js", "graph.js", "panel.js", "player.js")
+SCRIPTS = ["elements", "grids", "steps", "layout", "camera", "graph"]
+SCRIPTS += ["panel", "folds", "address", "player"]
 
 
 def page_html(root: Node, names: dict[Node, str] | None = None) -> str:
@@ -24,7 +25,7 @@ def page_html(root: Node, names: dict[Node, str] | None = None) -> str:
     # With no "<" in it, no name or line of source can end the script element that holds it.
     story = json.dumps(tell(root, names), separators=(",", ":")).replace("<", r"\u003c")
     hues = {"negative": SIGNED[0], "positive": SIGNED[-1], "nan": ALARM}
-    script = "\n".join([f"const HUES = {json.dumps(hues)};", *map(_read, SCRIPTS)])
+    script = "\n".join([f"const HUES = {json.dumps(hues)};", *(_read(f"{x}.js") for x in SCRIPTS)])
     return Template(_read("page.html")).substitute(
         style=_read("page.css"), story=story, script=script
     )

@@ -1,119 +1,136 @@
 // Arrays as tables of numbers and as heat maps. HUES comes from colours.py.
 
-const [TABLE_ROWS, TABLE_COLUMNS] = [8, 6];
+const [TABLE_ROWS, TABLE_COLUMNS, COLUMN_WIDTH] = [8, 6, 5.9]; // the last in ems of the panel
 const preferences = { numbers: false };
 
-const cellsOf = (grid) => (grid.cells ? grid.cells.split(";").map((row) => row.split(" ")) : []);
-const isFiniteCell = (cell) => Number.isFinite(Number(cell));
-const largest = (cells) => Math.max(0, ...cells.flat().filter(isFiniteCell).map(Math.abs));
+/** The rows of one matrix of a grid: the first, or the one at an index of the array. */
+function cellsOf({ cells, kept = [], axes }, index = []) {
+  const place = kept.reduce((place, size, axis) => (axes.includes(axis) ? place : place * size + (index[axis] ?? 0)), 0);
+  return cells ? cells.split("|", place + 1)[place].split(";").map((row) => row.split(" ")) : [];
+}
 
-function colour(cell, scale, strength) {
+const isFiniteCell = (cell) => Number.isFinite(Number(cell));
+const largest = (cells) => cells.flat().filter(isFiniteCell).reduce((most, cell) => Math.max(most, Math.abs(cell)), 0);
+const strongest = (grid) => grid && (grid.strongest ??= largest(grid.cells.split(/[ ;|]/)));
+
+/** The cube root keeps an array visible beside one that is a hundred times as large. */
+function colour(cell, scale, strength = 1) {
   if (!isFiniteCell(cell)) return cell === "nan" ? HUES.nan : "#8a93a3";
-  const hue = HUES[cell < 0 ? "negative" : "positive"];
-  return `rgb(${hue.match(/\w\w/g).map((pair) => parseInt(pair, 16)).join(" ")} / ${(strength * Math.abs(cell)) / (scale || 1)})`;
+  const opacity = Math.round(255 * strength * Math.cbrt(Math.abs(cell) / (scale || 1)));
+  return HUES[cell < 0 ? "negative" : "positive"] + opacity.toString(16).padStart(2, "0");
 }
 
 function numberCell(cell, scale) {
   if (!isFiniteCell(cell)) return make("td.bad", cell);
   const element = make("td", cell);
-  if (Number(cell)) element.style.background = colour(cell, scale, 0.42);
+  element.style.background = colour(cell, scale, 0.42);
   return element;
 }
 
 function swatch(cell) {
   const element = make("i.swatch");
-  element.style.background = colour(cell, 1, 1);
+  element.style.background = colour(cell, 1);
   return element;
 }
 
 /** Give a canvas one pixel for each cell. */
-function paint(canvas, cells, scale = largest(cells)) {
+function paint(canvas, cells, scale) {
   [canvas.height, canvas.width] = [cells.length, cells[0].length];
   const pen = canvas.getContext("2d");
   cells.forEach((row, y) =>
     row.forEach((cell, x) => {
-      pen.fillStyle = colour(cell, scale, 1);
+      pen.fillStyle = colour(cell, scale);
       pen.fillRect(x, y, 1, 1);
     }),
   );
-}
-
-function heatMap(cells, scale) {
-  const canvas = make("canvas");
-  paint(canvas, cells, scale);
-  const room = clamp(byId("panel").clientWidth / (canvas.height > TABLE_ROWS ? 4.2 : 3), 128, 256);
-  const side = clamp(Math.floor(room / Math.max(canvas.width, canvas.height)), 4, 20);
-  const height = Math.max(side, Math.min(20, Math.floor(64 / canvas.height)));
-  canvas.style.cssText = `width: ${canvas.width * side}px; height: ${canvas.height * height}px`;
-  canvas.onpointermove = ({ offsetX, offsetY }) => {
-    const row = clamp(Math.floor(offsetY / height), 0, canvas.height - 1);
-    const column = clamp(Math.floor(offsetX / side), 0, canvas.width - 1);
-    canvas.title = `row ${row}, column ${column}: ${cells[row][column]}`;
-  };
   return canvas;
 }
 
-/** The index that picks out the cells shown, such as `[0, :, :32]`. */
-function cornerText({ shape, axes }, cells) {
-  const shown = [cells.length, cells[0].length].slice(2 - axes.length);
-  const parts = shape.map((size, axis) => {
-    const taken = shown[axes.indexOf(axis)];
-    return taken === undefined ? "0" : taken < size ? `:${taken}` : ":";
-  });
-  return `[${parts.join(", ")}]`;
+/** A heat map, and a line for the number that was last pointed at or tapped. */
+function heatMap(cells, scale, indexOf) {
+  const [canvas, reading] = [paint(make("canvas"), cells, scale), make("small.reading", "\u00a0")];
+  const room = clamp(byId("panel").clientWidth / (canvas.height > TABLE_ROWS ? 4.2 : 3), 150, 256);
+  const side = clamp(Math.floor(room / Math.max(canvas.width, canvas.height)), 4, 20);
+  const height = Math.max(side, Math.min(20, Math.floor(64 / canvas.height)));
+  canvas.style.cssText = `width: ${canvas.width * side}px; height: ${canvas.height * height}px`;
+  canvas.onpointermove = canvas.onpointerdown = ({ offsetX, offsetY }) => {
+    const row = clamp(Math.floor(offsetY / height), 0, canvas.height - 1);
+    const column = clamp(Math.floor(offsetX / side), 0, canvas.width - 1);
+    reading.textContent = `[${indexOf(row, column).join(", ")}] = ${cells[row][column]}`;
+  };
+  return [canvas, reading];
 }
 
-/** An array under its name. `kind` picks the style, and `scale` is the size of the strongest. */
-function figure(name, place, kind, { result = false, scale } = {}) {
+/** The index of the cells shown, such as `[0, :, :32]`, with a menu where the page has others. */
+function corner(grid, cells, redraw) {
+  const shown = [cells.length, cells[0].length].slice(2 - grid.axes.length);
+  const parts = grid.shape.map((size, axis) => {
+    const taken = shown[grid.axes.indexOf(axis)];
+    if (taken) return taken < size ? `:${taken}` : ":";
+    if (!(grid.kept?.[axis] > 1)) return "0";
+    const menu = make("select", Array.from({ length: grid.kept[axis] }, (_, at) => make("option", `${at}`)));
+    return Object.assign(menu, { value: grid.index[axis], ariaLabel: `Index along axis ${axis}`, name: axis, onchange: redraw });
+  });
+  return ["[", parts.map((part, axis) => [axis && ", ", part]), "]"];
+}
+
+/** An array under its name. It stays empty until `fillFigures` has seen the others beside it. */
+function figure(name, place, kind, { result = false } = {}) {
   const grid = grids[place];
   const shape = grid.shape.length && make(grid.shape.length > 2 ? "div" : "span", ` ${tuple(grid.shape)}`);
   const caption = make("figcaption", make("b", name), shape);
-  const element = make(`figure.${kind}${result ? ".result" : ""}`, caption);
-  let cells = cellsOf(grid);
-  if (!cells.length) return make("figure", caption, make("small", grid.skipped ? "not computed:\nuse a smaller batch" : "empty"));
-  scale ??= largest(cells);
-  if (preferences.numbers || (cells.length <= TABLE_ROWS && cells[0].length <= TABLE_COLUMNS)) {
-    cells = cells.slice(0, TABLE_ROWS).map((row) => row.slice(0, TABLE_COLUMNS));
-    const rows = cells.map((row) => make("tr", row.map((cell) => numberCell(cell, scale))));
-    element.append(make(grid.range ? "table" : "table.scalar", rows));
-  } else {
-    element.append(heatMap(cells, scale));
-  }
-  const isPart = cells.flat().length < sizeOf(grid.shape);
-  const isPlain = new Set(cells.flat()).size === 1; // a map of zeros would look like a fault
-  const notes = [
-    isPart && `showing ${cornerText(grid, cells)}${isPlain ? `, all\u00a0${cells[0][0]}` : ""}`,
-    (isPart || element.querySelector("canvas")) && `min\u00a0${grid.range[0]}, max\u00a0${grid.range[1]}`,
-  ];
-  element.append(make("small", notes.filter(Boolean).join("\n")));
-  for (const word of ["nan", "inf"]) {
-    if (grid[word]) element.append(make("small.bad", swatch(word), `${count(grid[word])} ${word}`));
-  }
-  return element;
+  if (!grid.cells) return make("figure", caption, make("small", grid.skipped ? "not computed:\nuse a smaller batch" : "empty"));
+  return Object.assign(make(`figure.${kind}${result ? ".result" : ""}`, caption), { grid });
 }
 
-/** The sums that undo a broadcast, written out: one line for each element of the operand. */
-function broadcastTable(sum, node) {
+/** In a panel, all values share one scale of colour, and all gradients another. */
+function fillFigures(panel) {
+  const columns = Math.floor((panel.clientWidth / parseFloat(getComputedStyle(panel).fontSize) - 4) / COLUMN_WIDTH);
+  for (const kind of ["value", "gradient"]) {
+    const elements = [...panel.querySelectorAll(`figure.${kind}`)];
+    const scale = largest(elements.map(({ grid }) => strongest(grid)));
+    for (const element of elements) fill(element, scale, clamp(columns, 1, TABLE_COLUMNS));
+  }
+}
+
+function fill(element, scale, columns) {
+  const { grid } = element;
+  grid.index ??= grid.shape.map(() => 0);
+  let cells = cellsOf(grid, grid.index);
+  const isTable = preferences.numbers || (cells.length <= TABLE_ROWS && cells[0].length <= columns);
+  if (isTable) cells = cells.slice(0, TABLE_ROWS).map((row) => row.slice(0, columns));
+  const indexOf = (...place) => grid.index.map((at, axis) => place.slice(2 - grid.axes.length)[grid.axes.indexOf(axis)] ?? at);
+  const redraw = ({ target: { name, value } }) => {
+    grid.index[name] = Number(value);
+    fill(element, scale, columns);
+    element.querySelector(`[name="${name}"]`).focus();
+  };
+  const isPart = cells.flat().length < sizeOf(grid.shape);
+  const isPlain = new Set(cells.flat()).size === 1; // a map of zeros would look like a fault
+  const table = () => make(grid.range ? "table" : "table.scalar", cells.map((row) => make("tr", row.map((cell) => numberCell(cell, scale)))));
+  const [picture, reading] = isTable ? [table()] : heatMap(cells, scale, indexOf);
+  const parts = [
+    element.firstChild,
+    picture,
+    isPart && make("small", "showing ", corner(grid, cells, redraw), isPlain && `, all\u00a0${cells[0][0]}`),
+    (isPart || !isTable) && make("small", `min\u00a0${grid.range[0]}, max\u00a0${grid.range[1]}`),
+    ["nan", "inf"].map((word) => grid[word] && make("small.bad", swatch(word), `${count(grid[word])} ${word}`)),
+    reading,
+  ];
+  element.replaceChildren(...parts.flat().filter(Boolean));
+}
+
+/** The sums that undo a broadcast, one for each element of the operand, written as at school. */
+function broadcastSums(sum, node) {
   const lines = cellsOf(sum);
   const { shape } = grids[node.value];
-  const scale = largest(lines.map((line) => line.slice(0, sum.others ? -2 : -1)));
-  const last = lines[0].length - 1;
-  const heading = (column) =>
-    column === last ? "sum" : sum.others && column === last - 1 ? `${count(sum.others)} more` : `copy ${column + 1}`;
+  const scale = largest(lines);
   const index = (flat) => shape.map((size, axis) => Math.floor(flat / sizeOf(shape.slice(axis + 1))) % size);
-  const rows = lines.map((line, flat) =>
-    make(
-      "tr",
-      make("th", shape.length && `[${index(flat).join(",")}]`),
-      line.map((cell, column) => {
-        const element = numberCell(cell, Math.max(scale, Math.abs(cell)));
-        element.classList.toggle("total", column === last);
-        return [make("th", column && (column === last ? "=" : "+")), element];
-      }),
-    ),
-  );
-  const head = make("tr", make("th"), lines[0].map((_, column) => [make("th"), make("th", heading(column))]));
+  const tables = lines.map((line, flat) => {
+    const sign = (at) => (at === line.length - 1 ? "=" : at && "+");
+    const rows = line.map((cell, at) => make("tr", make("th", sign(at)), numberCell(cell, scale)));
+    return make("table", shape.length && make("caption", `[${index(flat).join(", ")}]`), rows);
+  });
   const hidden = sizeOf(shape) - lines.length;
-  const note = hidden && make("small", `and likewise for the other ${count(hidden)}`);
-  return make("figure.broadcast", make("table", head, rows), note);
+  return make("div.row.broadcast", tables, hidden && make("p", `and likewise for the other ${count(hidden)}`));
 }

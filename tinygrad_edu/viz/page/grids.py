@@ -10,6 +10,7 @@ from ...core import Array, Shape
 from ..excerpts import number_text
 
 CELLS = 200_000  # for a whole page
+STACKED_CELLS = 400_000  # and this many more, for the further filters and channels of its stacks
 SMALLEST_SIDE, LARGEST_SIDE = 2, 32
 COPIES, TOTALS = 4, 6  # how much of a broadcast's sum is written out
 
@@ -17,25 +18,40 @@ COPIES, TOTALS = 4, 6  # how much of a broadcast's sum is written out
 class Grids:
     """The grids of a page. Equal ones are kept once, and all are referred to by their place.
 
-    >>> grids = Grids(expected=10)
+    >>> grids = Grids(expected=10, weights=0, stacks=0)
     >>> grids.all[grids.add(np.array([[1.5, np.nan], [0.0, -np.inf]]))]["cells"]
     '1.5 nan;0 -inf'
     """
 
-    def __init__(self, expected: int) -> None:
-        self.side = min(max(math.isqrt(CELLS // expected), SMALLEST_SIDE), LARGEST_SIDE)
+    def __init__(self, expected: int, weights: int, stacks: int) -> None:
+        """Share the room among the `expected` grids, of which `stacks` are of many matrices."""
+        self.side = _side(expected)
+        self.weight_side = max(self.side, _side(8 * weights))  # a long loop has only a few weights
+        self.stack_size = min(STACKED_CELLS // max(stacks, 1), 16 * LARGEST_SIDE**2)
         self.all: list[dict[str, Any]] = []
         self._places: dict[str, int] = {}
 
-    def add(self, value: Array) -> int:
-        """Keep the first corner of an array, along two of its axes, and a summary of the whole."""
+    def add(self, value: Array, is_weight: bool = False) -> int:
+        """Keep the first corner of an array, and a summary of the whole.
+
+        The corner is a stack of matrices: "|" parts them, and ";" their rows. It has the filters
+        of a weight, but of any other array only the first example.
+        """
         array = np.asarray(value)
         # The last two that have any length: a bias of shape (1, 16, 1, 1) is a row of 16.
         axes = [axis for axis, size in enumerate(array.shape) if size > 1 or array.ndim <= 2][-2:]
         grid: dict[str, Any] = {"shape": array.shape, "axes": axes, "cells": ""}
         if array.size:
-            corner = [slice(self.side) if axis in axes else 0 for axis in range(array.ndim)]
-            grid["cells"] = _cells(np.atleast_2d(array[tuple(corner)]))
+            side = self.weight_side if is_weight else self.side
+            kept = [min(size, side) if at in axes else 1 for at, size in enumerate(array.shape)]
+            for axis in range(0 if is_weight else 1, array.ndim):
+                if axis not in axes:
+                    kept[axis] = min(max(self.stack_size // math.prod(kept), 1), array.shape[axis])
+            rows, columns = [1, 1, *(kept[axis] for axis in axes)][-2:]
+            matrices = array[tuple(map(slice, kept))].reshape(-1, rows, columns)
+            grid["cells"] = "|".join(map(_cells, matrices))
+            if len(matrices) > 1:
+                grid["kept"] = kept
         if array.size > 1:
             low, high = array.min(), array.max()
             if not (np.isfinite(low) and np.isfinite(high)):
@@ -84,6 +100,10 @@ def broadcast_sum(copies: Array, share: Array, shape: Shape) -> dict[str, Any]:
         "others": count - shown,
         "cells": _cells(np.array(lines)),
     }
+
+
+def _side(grids: int) -> int:
+    return min(max(math.isqrt(CELLS // max(grids, 1)), SMALLEST_SIDE), LARGEST_SIDE)
 
 
 def _cells(matrix: Array) -> str:

@@ -1,10 +1,14 @@
 // What each kind of step says: its formula, its line of source, and its numbers.
 
-const [MOST_FIGURES, LONG_FORMULA] = [24, 70];
-const code = (text) => make("code", text);
+const [MOST_FIGURES, MOST_FOUND, LONG_FORMULA] = [24, 100, 70];
 const term = (sign, content) => make("div.term", make("span.sign", sign), content);
-const valueFigure = (node, options) => figure(node.name, node.value, "value", options);
-const gradientFigure = (node, options) => figure(gradientName(node), node.gradient, "gradient", options);
+const results = (drawn) => drawn.flat().map((result, at) => (at ? result : term("→", result)));
+const valueFigure = (node, options) => figure(link(node, "forward"), node.value, "value", options);
+const gradientFigure = (node, options) => figure(link(node, "backward"), node.gradient, "gradient", options);
+
+/** In the order in which the forward pass meets them, which need not be the order of making. */
+const leaves = distinct([...nodes.flatMap((node) => node.inputs), loss]).filter((node) => !node.op);
+const parameters = leaves.filter(hasGradient);
 
 function heading(eyebrow, name, formula) {
   const title = make("h2", make("b", name), formula && ` = ${formula}`);
@@ -12,44 +16,80 @@ function heading(eyebrow, name, formula) {
   return [make("div.eyebrow", eyebrow), title];
 }
 
-function sourceLine({ source }) {
+function sourceLine({ source } = {}) {
   if (!source) return null;
   const [place, before, own, after] = source;
   return make("div.source", make("code", before, make("mark", own), after), make("small", place));
 }
 
-function figures(list, draw) {
-  const hidden = list.length - MOST_FIGURES;
-  return [list.slice(0, MOST_FIGURES).map((node) => draw(node)), hidden > 0 && make("p", `and ${count(hidden)} more`)];
+function figures(list, draw, most = MOST_FIGURES) {
+  const hidden = list.length - most;
+  return [list.slice(0, most).map((node) => draw(node)), hidden > 0 && make("p", `and ${count(hidden)} more`)];
 }
 
+/** What each function in these formulas does. */
+function meanings(...formulas) {
+  const called = distinct(formulas.flatMap((formula) => formula.match(/(?<=\btg\.|[^\w.]|^)\w+(?=\()/g) ?? []));
+  const entries = called.filter((name) => Object.hasOwn(glossary, name)).map((name) => glossary[name]);
+  const marked = (text) => text.split("`").map((part, at) => (at % 2 ? code(part) : part));
+  return entries.map(([call, meaning]) => make("p.meaning", code(call), ": ", marked(meaning)));
+}
+
+const equations = (pairs) => pairs.map(([name, number], at) => [at && ", ", code(`${name} = ${number}`)]);
+
+/** An op that works element by element can be checked by hand, on the first. */
+function firstElement(op, operands, [name, place]) {
+  const { shape, cells, range } = grids[place];
+  if (!op.elementwise || !cells || !range || sizeOf(shape) !== sizeOf(grids[op.value].shape)) return null;
+  const first = ([name, place]) => [name, grids[place].cells.match(/[^ ;|]*/)[0]];
+  const index = `[${shape.map(() => 0).join(", ")}]`;
+  return make("p.check", `At ${index}: `, equations(operands.map(first)), " gives ", equations([first([name, place])]), ".");
+}
+
+const firstShare = (op, read, name, place) =>
+  firstElement(op, [[op.gradientName, op.gradient], ...read.map(({ name, value }) => [name, value])], [name, place]);
+
+/** Where an inf or a nan was born. */
+function alarm({ word, phase, node, name, formula, index, number, operands }) {
+  const step = link(nodes[node], phase, formula ? `${name} = ${formula}` : name);
+  return make("p.alarm", make("b", word === "inf" ? "An inf" : "A nan"), formula ? ` was born in the ${phase} pass, in ` : " came in with ", step,
+    index.length ? `. At [${index.join(", ")}] it is ` : ". It is ", code(number), operands.length && [", from ", equations(operands)], ".");
+}
+
+const alarms = () => births.map((birth) => [alarm(birth), sourceLine(nodes[birth.op])]);
+
 function startPanel() {
-  const leaves = nodes.filter((node) => !node.op);
   return [
     heading("Start", `From the inputs to ${loss.name}, and back`),
+    alarms(),
     make("p", "The forward pass computes each value from these. The backward pass then finds each gradient: ",
       code("dx"), " is how fast ", code(loss.name), " changes with ", code("x"), "."),
-    make("p", "Step with ", make("kbd", "→"), " and ", make("kbd", "←"), ", or click a box."),
+    make("p", "Step with ", make("kbd", "→"), " and ", make("kbd", "←"), ", or click a box.",
+      folds.length && [" Open a layer, a function or a loop with its ", make("kbd", "+"), "."]),
     make("p", "Numbers are ", swatch(1), "positive or ", swatch(-1), "negative. Stronger is larger."),
     grids.some((grid) => grid.skipped) &&
       make("p", "This graph holds so many numbers that the backward pass stops early, to save time. ",
         "Every step has its formula. Use a smaller batch to see every gradient's numbers."),
-    make("div.row", figures(leaves, valueFigure)),
+    make("div.row", figures(leaves.filter((leaf) => leaf.box && !hasGradient(leaf)), valueFigure), figures(parameters, valueFigure, Infinity)),
   ];
 }
 
-function forwardPanel(node) {
-  const operands = [...new Set(node.inputs.map(([id]) => nodes[id]))];
+function forwardPanel({ node }) {
+  const operands = distinct(node.inputs);
   return [
     heading(`Forward · ${node.op}`, node.name, node.formula),
     sourceLine(node),
+    meanings(node.formula),
+    recurrenceNote([node]),
+    node.reduction && make("p", `The result is the ${node.reduction} of these losses.`),
+    firstElement(node, operands.map(({ name, value }) => [name, value]), [node.name, node.value]),
     make("div.row", figures(operands, valueFigure), term("→", valueFigure(node, { result: true }))),
   ];
 }
 
 function seedPanel() {
   return [
-    heading("Backward · the start", gradientName(loss), "1"),
+    heading("Backward · the start", loss.gradientName, "1"),
     sourceLine(loss),
     make("p", code(loss.name), " changes exactly as fast as itself. The chain rule carries this 1 back through each op."),
     make("div.row", valueFigure(loss), gradientFigure(loss, { result: true })),
@@ -62,73 +102,87 @@ function broadcastNote(node, { sum }) {
   return [
     make("h3", "A broadcast is summed"),
     make("p", code(node.name), ` was stretched from ${tuple(grids[node.value].shape)} to ${tuple(sum.shape)}, so each `,
-      `element was used ${count(sum.copies)} times. The gradients of its copies add up, along ${axes}.`),
-    broadcastTable(sum, node),
+      `element was used ${count(sum.copies)} times. The gradients of its copies add up, along ${axes}.`,
+      sum.others && ` The last term of each sum stands for ${count(sum.others)} copies.`),
+    broadcastSums(sum, node),
   ];
 }
 
-/** The gradient that arrives at an op, and those of the op's values that its rule reads. */
-function ingredients({ user, formula }) {
-  const op = nodes[user];
-  const words = (text) => ` ${text.replace(/[^\p{L}\p{N}_]+/gu, " ").trim()} `;
-  const near = new Set([...op.inputs.map(([id]) => nodes[id]), op]);
-  const read = [...near].filter((node) => words(formula).includes(words(node.name)));
-  return [gradientFigure(op), figures(read, valueFigure)];
+/** How one op finds a share: from the gradient that arrives, and the values that its rule reads. */
+function pathNote(node, path, name, result) {
+  const [op, read] = [nodes[path.user], path.reads.map((id) => nodes[id])];
+  return [
+    sourceLine(op),
+    broadcastNote(node, path),
+    make("p", "Forward, this was ", code(`${op.name} = ${op.formula}`)),
+    meanings(path.formula, op.formula),
+    firstShare(op, read, name, path.share),
+    make("div.row", gradientFigure(op), figures(read, valueFigure), term("→", result)),
+  ];
 }
 
 /** `dt2 @ A1.T = dZ2 @ A1.T`, where the temporary t2 only passed on the gradient of Z2. */
 function asInTheNotes({ user, formula }) {
   const { name, paths = [] } = nodes[user];
-  const isPassedOn = paths.length === 1 && paths[0].formula === gradientName(nodes[paths[0].user]);
+  const isPassedOn = paths.length === 1 && paths[0].formula === nodes[paths[0].user].gradientName;
   if (!isPassedOn || !/^t\d+$/.test(name)) return formula;
   const plain = formula.replace(new RegExp(`\\bd${name}\\b`, "g"), () => paths[0].formula);
   return plain === formula || formula.length > LONG_FORMULA / 2 ? formula : `${formula} = ${plain}`;
 }
 
-function onePathPanel(node, path) {
-  const user = nodes[path.user];
-  return [
-    heading(`Backward · through ${user.op}`, gradientName(node), asInTheNotes(path)),
-    sourceLine(user),
-    broadcastNote(node, path),
-    make("p", "Forward, this was ", code(`${user.name} = ${user.formula}`)),
-    make("div.row", ingredients(path), term("→", gradientFigure(node, { result: true }))),
-  ];
+function sumOfPaths({ paths, others }) {
+  const terms = paths.map(({ formula }) => (paths.length > 1 && /^-|, where /.test(formula) ? `(${formula})` : formula));
+  return terms.join(" + ") + (others ? " + …" : "");
 }
 
 function manyPathsPanel(node) {
   const { paths, others } = node;
   const shares = paths.map((path, index) => [`path ${index + 1}`, path.share]);
+  const sum = sumOfPaths(node).length <= LONG_FORMULA ? sumOfPaths(node) : shares.map(([name]) => name).join(" + ") + (others ? " + …" : "");
   if (others) shares.push([`${count(others.count)} more`, others.share]);
   const total = count(paths.length + (others?.count ?? 0));
-  const scale = largest([node.gradient, ...shares.map(([, place]) => place)].flatMap((place) => cellsOf(grids[place])));
-  const terms = shares.map(([name, place]) => figure(name, place, "gradient", { scale }));
-  const formula = paths.map(({ formula }) => (/^-|, where /.test(formula) ? `(${formula})` : formula));
-  const written = formula.join("").length <= LONG_FORMULA ? formula : paths.map((_, index) => shares[index][0]);
-  const sum = written.join(" + ") + (others ? " + …" : "");
+  const shareFigure = (index) => figure(...shares[index], "gradient");
   return [
-    heading(`Backward · ${total} paths add up`, gradientName(node), sum),
+    heading(`Backward · ${total} paths add up`, node.gradientName, sum),
     make("p", code(node.name), ` was used ${total} times. Each use sends back a share, and the gradient is their sum.`),
-    make("div.row.paths", terms.map((share, index) => (index ? term("+", share) : share)),
-      term("=", gradientFigure(node, { result: true, scale }))),
-    paths.map((path, index) => [
-      make("h3", `Path ${index + 1}, through ${nodes[path.user].name}: `, code(path.formula)),
-      sourceLine(nodes[path.user]),
-      broadcastNote(node, path),
-    ]),
+    make("div.row.paths", shares.map((_, index) => (index ? term("+", shareFigure(index)) : shareFigure(0))),
+      term("=", gradientFigure(node, { result: true }))),
+    paths.map((path, index) => make("section.path",
+      make("h3", `Path ${index + 1}, through `, link(nodes[path.user], "forward"), ": ", code(path.formula)),
+      pathNote(node, path, shares[index][0], shareFigure(index)))),
+  ];
+}
+
+function backwardPanel({ node }) {
+  if (node.paths.length > 1) return manyPathsPanel(node);
+  const [path] = node.paths;
+  return [
+    heading(`Backward · through ${nodes[path.user].op}`, node.gradientName, asInTheNotes(path)),
+    pathNote(node, path, node.gradientName, gradientFigure(node, { result: true })),
   ];
 }
 
 function endPanel() {
-  const parameters = nodes.filter((node) => !node.op && node.gradient !== undefined);
   return [
-    heading("Done", "Each parameter has its gradient"),
-    make("p", "This is what ", code("backward()"), " adds to each ", code(".grad"), ". A small step against it lowers ", code(loss.name), "."),
-    make("div.row", figures(parameters, gradientFigure)),
+    heading("Done", births.length ? "Not every number is finite" : "Each parameter has its gradient"),
+    alarms(),
+    make("p", "This is what ", code("backward()"), " adds to each ", code(".grad"), ".",
+      !births.length && [" A small step against it lowers ", code(loss.name), "."]),
+    make("div.row", figures(parameters, gradientFigure, Infinity)),
   ];
 }
 
-function backwardPanel(node) {
-  if (!node.paths) return seedPanel();
-  return node.paths.length === 1 ? onePathPanel(node, node.paths[0]) : manyPathsPanel(node);
+/** The tensors whose names have every word that was typed, with the exact name and parameters first. */
+function searchPanel(text) {
+  const words = text.toLowerCase().split(/\s+/);
+  const matches = ({ name, gradientName }) => gradientName === text || words.every((word) => name.toLowerCase().includes(word));
+  const isExact = ({ name, gradientName }) => name === text || gradientName === text;
+  const found = distinct([...parameters, ...nodes]).filter(matches).sort((a, b) => isExact(b) - isExact(a));
+  const line = (node) => {
+    const links = [link(node, "forward"), hasGradient(node) && link(node, "backward")];
+    // Of a parameter, it is the gradient that has a step to see.
+    if (!node.op || node.gradientName === text) links.reverse();
+    return make("p.found", links, tuple(grids[node.value].shape));
+  };
+  return [heading("Search", found.length ? `${count(found.length)} found` : "No tensor has that name"), figures(found, line, MOST_FOUND)];
 }

@@ -1,39 +1,38 @@
-// The order of the steps, and the buttons and keys that move between them.
+// The buttons and keys that move between the steps, and that open and close folds.
 
 const PLAY_MILLISECONDS = 1600;
-const steps = [{ panel: startPanel }];
-for (const node of nodes) node.forwardAt = node.op ? steps.push({ node, panel: forwardPanel }) - 1 : 0;
-const turn = steps.length;
-
-// A gradient is complete once the first op that used its tensor is undone: dW2 follows dZ2.
-const firstUse = new Map([[loss, nodes.length]]);
-for (const { operand, user } of arrows) if (!firstUse.has(operand)) firstUse.set(operand, user.id);
-const returning = nodes.filter((node) => node.gradient !== undefined);
-returning.sort((a, b) => firstUse.get(b) - firstUse.get(a) || Boolean(a.op) - Boolean(b.op));
-for (const node of returning) node.backwardAt = steps.push({ node, panel: backwardPanel, backward: true }) - 1;
-const last = steps.push({ panel: endPanel, backward: true }) - 1;
-
 let at = 0;
 let playing = null;
 
+const isBackward = () => at >= loss.backward;
+
+function showPanel(...content) {
+  byId("panel").replaceChildren(make("div", content));
+  fillFigures(byId("panel"));
+  byId("panel").scrollTop = 0;
+}
+
 function show(wanted) {
+  const last = steps.length - 1;
   at = clamp(wanted, 0, last);
   const step = steps[at];
-  document.body.classList.toggle("backward", Boolean(step.backward));
-  byId("panel").replaceChildren(make("div", step.panel(step.node)));
-  byId("panel").scrollTop = 0;
+  const born = births.filter(({ node, phase }) => step.node && nodes[node][phase] === at);
+  document.body.classList.toggle("backward", isBackward());
+  showPanel(trailButtons(step), step.panel(step).toSpliced(1, 0, born.map(alarm)));
+  byId("search").value = "";
   byId("slider").value = at;
   byId("counter").textContent = `${at} / ${last}`;
   byId("previous").ariaDisabled = at === 0;
   byId("next").ariaDisabled = at === last;
   showGraph(step, at);
+  writeAddressSoon();
   if (at === last) play(false);
 }
 
 function play(on) {
   clearInterval(playing);
-  if (on) show(at === last ? 0 : at + 1);
-  playing = on && at < last ? setInterval(() => show(at + 1), PLAY_MILLISECONDS) : null;
+  if (on) show((at + 1) % steps.length);
+  playing = on && at < steps.length - 1 ? setInterval(() => show(at + 1), PLAY_MILLISECONDS) : null;
   byId("play").textContent = playing ? "Pause" : "Play";
 }
 
@@ -42,6 +41,64 @@ function go(wanted) {
   show(wanted);
 }
 
+/** A click stays in the present pass if it can. A later one goes to the box's other step. */
+function choose({ node, backward = node.backward }, event) {
+  if (event.detail > 1) return; // a double click is one choice
+  const own = node.kind === "parameter" ? [backward] : [node.forward, backward];
+  if (isBackward()) own.reverse();
+  jump(() => go(own.find((step) => step && step !== at) ?? at));
+}
+
+// Folds
+
+function refold() {
+  findSteps();
+  drawGraph();
+  byId("slider").max = steps.length - 1;
+  byId("timeline").style.setProperty("--turn", `${(100 * (loss.backward - 0.5)) / (steps.length - 1)}%`);
+}
+
+/** Open as much as it takes for a value or a gradient to have a step of its own, and go there. */
+function reveal(node, phase) {
+  if (!hasOwnStep(node, phase)) {
+    for (const fold of foldsAround(opBehind(node, phase))) openFolds.add(fold);
+    refold();
+  }
+  go(node[phase]);
+}
+
+/** Open or close some folds, and go to the first step that comes to these ops in the present pass. */
+function changeFolds(change, ops) {
+  const [backward, hadFocus] = [isBackward(), view.contains(document.activeElement)];
+  jump(() => {
+    change();
+    refold();
+    const { box } = ops.at(-1);
+    const returned = box.inputs.filter(hasGradient).map((node) => node.backward);
+    go(backward && returned.length ? (box.backward ?? Math.min(...returned)) : ops[0].forward);
+  });
+  if (hadFocus) steps[at].box.element.focus();
+}
+
+const opsOf = (fold) => nodes.filter((node) => foldsAround(node).includes(fold));
+const closeFold = (fold) => changeFolds(() => openFolds.delete(fold), opsOf(fold));
+
+function openBox(box) {
+  const [fold] = box.folds;
+  if (loopOf(box)) openTurn(isTurns(box) ? box.folds.at(isBackward() ? -1 : 0) : fold.turns[fold.shownTurn]);
+  else changeFolds(() => openFolds.add(fold), box.ops);
+}
+
+/** A loop shows one turn at a time. */
+function openTurn(turn) {
+  changeFolds(() => {
+    for (const other of turn.parent.turns) openFolds.delete(other);
+    openFolds.add(turn.parent).add(turn);
+  }, opsOf(turn));
+}
+
+// Controls
+
 function toggleNumbers() {
   byId("numbers").ariaPressed = preferences.numbers = !preferences.numbers;
   show(at);
@@ -49,39 +106,46 @@ function toggleNumbers() {
 
 const controls = [
   // [button, keys, action]
-  ["next", ["ArrowRight"], () => go(at + 1)],
-  ["previous", ["ArrowLeft"], () => go(at - 1)],
-  ["to-forward", ["Home"], () => go(0)],
-  ["to-backward", ["b"], () => go(turn)],
-  [null, ["End"], () => go(last)],
+  ["next", ["ArrowRight", "PageDown"], () => go(at + 1)],
+  ["previous", ["ArrowLeft", "PageUp"], () => go(at - 1)],
+  ["to-forward", ["Home"], () => jump(() => go(0))],
+  ["to-backward", ["b"], () => jump(() => go(loss.backward))],
+  [null, ["End"], () => jump(() => go(Infinity))],
   ["play", ["p"], () => play(!playing)],
+  [null, ["o"], () => byId("panel").querySelector(".open")?.click()],
+  [null, ["c"], () => byId("panel").querySelector(".trail :last-child")?.click()],
+  [null, ["/"], () => byId("search").focus()],
   ["numbers", ["n"], toggleNumbers],
   ["theme", ["t"], () => document.documentElement.classList.toggle("dark")],
   ["zoom-in", ["+", "="], () => zoom(1.25)],
   ["zoom-out", ["-"], () => zoom(0.8)],
   ["fit", ["f"], fit],
 ];
-for (const [button, , action] of controls) if (button) byId(button).onclick = action;
+for (const [id, , action] of controls) if (id) byId(id).onclick = action;
 document.onkeydown = (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const control = controls.find(([, keys]) => keys.includes(key));
-  if (!control || event.ctrlKey || event.metaKey || event.altKey) return;
+  const isTyping = event.target.matches("select, input:not(#slider)") && !key.startsWith("Page");
+  if (!control || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   control[2]();
 };
 
-// A click stays in the present pass if it can. A second click goes to the box's other step.
-for (const node of nodes) {
-  node.box.onclick = () => {
-    const own = [node.forwardAt, node.backwardAt];
-    if (at >= turn) own.reverse();
-    go(own.find((step) => step && step !== at) ?? node.forwardAt);
-  };
-}
-
-byId("slider").max = last;
+byId("search").oninput = ({ target: { value } }) => {
+  play(false);
+  if (value.trim()) showPanel(searchPanel(value.trim()));
+  else show(at);
+};
+byId("search").onkeydown = ({ key, target }) => {
+  if (key === "Enter") byId("panel").querySelector(".found a")?.click();
+  if (key === "Escape") show(at);
+  if (!target.value && (key === "Enter" || key === "Escape")) target.blur();
+};
 byId("slider").oninput = (event) => go(Number(event.target.value));
-byId("timeline").style.setProperty("--turn", `${(100 * (turn - 0.5)) / last}%`);
 document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-new ResizeObserver(() => showGraph(steps[at], at)).observe(view);
-show(0);
+onpopstate = readAddress;
+readAddress();
+new ResizeObserver(() => {
+  drawGraph(); // another number of columns may fit
+  showGraph(steps[at], at);
+}).observe(view);

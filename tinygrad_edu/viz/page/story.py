@@ -7,15 +7,21 @@ from typing import Any
 import numpy as np
 
 from ...core import Array, Node, backpropagate, no_grad, topological_order
+from ...inspection import largest
 from ...naming import locate
+from ...ops.recurrent import recurrence
+from ..excerpts import number_text
 from ..formulas import Derivation, derive
 from ..gradients import past_budget
+from .births import Traced, first_births, trace
+from .folds import describe_folds
+from .glossary import glossary, mentions
 from .grids import Grids, broadcast_sum
-from .layout import arrange
 
 MOST_TENSORS = 10_000
 BUDGET = 80_000_000  # numbers computed by the ops whose gradients we work out
 PATHS = 4  # shown one by one. Any more paths to the same tensor are shown as their sum.
+OPERANDS = 24  # of one op, that a step can show
 CONTEXT = 160  # characters of each part of a source line
 
 Entry = dict[str, Any]
@@ -33,93 +39,145 @@ def tell(root: Node, names: dict[Node, str] | None = None) -> Entry:
     >>> [story["grids"][path["share"]]["cells"] for path in story["nodes"][0]["paths"]]
     ['3', '3']
     """
-    nodes = [node for node in topological_order(root) if not node.is_number]
+    order = topological_order(root)
+    nodes = [node for node in order if not node.is_number]
     if len(nodes) > MOST_TENSORS:
         raise TooLargeError(
             f"This graph has {len(nodes):,} tensors, and the page holds at most {MOST_TENSORS:,}. "
             "Step through a smaller part: fewer layers, or fewer turns of a loop."
         )
-    derivation = derive(root, names)
-    grids = Grids(expected=sum(2 + len(node.inputs) for node in nodes))
-    entries = {
-        node: _describe(node, place, derivation) | {"value": grids.add(node.value)}
-        for place, node in enumerate(nodes)
-    }
-    _add_layout(entries)
+    story = _Story(nodes, derive(root, names))
     # All that an op past the budget came from would get only a part of its gradient.
     skipped = set(topological_order(*past_budget(nodes, BUDGET)))
     with no_grad(), np.errstate(all="ignore"):  # an inf or a nan is shown on the page
-        _add_gradients(root, entries, derivation, grids, within=entries.keys() - skipped)
-    _add_formulas_alone(skipped, entries, derivation, grids)
-    return {"nodes": list(entries.values()), "grids": grids.all}
+        results = [story.values[root], *story.go_back(root, within={*nodes} - skipped)]
+        folds = describe_folds(order, story.entries, story.sizes)
+    story.add_formulas_alone(skipped)
+    formulas = [*story.derivation.forward.values(), *story.derivation.shares.values()]
+    return {
+        "nodes": list(story.entries.values()),
+        "grids": story.grids.all,
+        "folds": folds,
+        "births": first_births(results),
+        "glossary": glossary(formulas, (node.op for node in nodes if node.op)),
+    }
 
 
-def _describe(node: Node, place: int, derivation: Derivation) -> Entry:
-    entry: Entry = {"id": place, "name": derivation.names[node]}
-    entry["gradientName"] = derivation.gradient_names[node]
-    if node.op is None:
-        return entry | {"kind": "parameter" if node.requires_grad else "input"}
-    entry |= {"kind": "op", "op": node.op.label, "formula": derivation.forward[node]}
-    if (location := locate(node)) is not None:
-        file, line, text, start, end = location
-        before, own, after = text[:start].lstrip(), text[start:end], text[end:].rstrip()
-        # Pages get shared, so the folders are left out, whichever slash is between them.
-        place_in_file = f"{PureWindowsPath(file).name}:{line}"
-        entry["source"] = [place_in_file, before[-CONTEXT:], own[:CONTEXT], after[:CONTEXT]]
-    return entry
+class _Story:
+    """An entry for each tensor. It starts with the forward pass, and `go_back` adds the rest."""
+
+    def __init__(self, nodes: list[Node], derivation: Derivation) -> None:
+        self.derivation = derivation
+        self.grids = Grids(
+            expected=sum(2 + len(node.inputs) for node in nodes),
+            weights=sum(map(_is_weight, nodes)),
+            stacks=sum(2 for node in nodes if len(node.shape) > (2 if _is_weight(node) else 3)),
+        )
+        self.entries: dict[Node, Entry] = {}
+        self.values: dict[Node, Traced] = {}
+        self.sizes: dict[Node, float] = {}  # of the gradients
+        for node in nodes:
+            self.entries[node] = entry = self._describe(node)
+            operands = [self.values[x] for x in dict.fromkeys(node.inputs) if not x.is_number]
+            step = _step("forward", entry, entry.get("formula"), entry)
+            self.values[node] = trace(entry["name"], node.value, operands, node, step)
+
+    def _describe(self, node: Node) -> Entry:
+        entry = {
+            "id": len(self.entries),
+            "name": self.derivation.names[node],
+            "gradientName": self.derivation.gradient_names[node],
+            "inputs": [self.entries[x]["id"] for x in node.inputs if not x.is_number],
+            "value": self._grid(node.value, node),
+        }
+        if node.op is None:
+            return entry | {"kind": "parameter" if node.requires_grad else "input"}
+        entry |= {"kind": "op", "op": node.op.label, "formula": self.derivation.forward[node]}
+        if node.op.elementwise:
+            entry["elementwise"] = True
+        if node.op.builtin and node.options.get("reduction") in ("mean", "sum"):
+            entry["reduction"] = node.options["reduction"]
+        if (location := locate(node)) is not None:
+            file, line, text, start, end = location
+            before, own, after = text[:start].lstrip(), text[start:end], text[end:].rstrip()
+            # Pages get shared, so the folders are left out, whichever slash is between them.
+            place_in_file = f"{PureWindowsPath(file).name}:{line}"
+            entry["source"] = [place_in_file, before[-CONTEXT:], own[:CONTEXT], after[:CONTEXT]]
+        return entry
+
+    def _grid(self, array: Array, like: Node) -> int:
+        return self.grids.add(array, _is_weight(like))
+
+    def go_back(self, root: Node, within: set[Node]) -> list[Traced]:
+        """Add each gradient and the paths that it comes by. Return those of the parameters."""
+        others: dict[Node, list[Array]] = defaultdict(list)
+        spoiled: dict[Node, list[Traced]] = defaultdict(list)  # the shares with an inf or a nan
+        results = []
+        seed = np.ones(root.shape, root.dtype)
+        for node, gradient, shares in backpropagate(root, seed, within=within):
+            entry = self.entries[node]
+            entry["gradient"], self.sizes[node] = self._grid(gradient, node), largest(gradient)
+            if rest := others.pop(node, None):
+                entry["others"] = {"count": len(rest), "share": self._grid(sum(rest), node)}
+            step = _step("backward", entry, "the sum of its shares", {})
+            traced = trace(entry["gradientName"], gradient, spoiled.pop(node, []), None, step)
+            results += [traced] if node.op is None else []
+            if node.op is recurrence and 2 in shares:  # a loop in one op: its gates, time by time
+                entry["times"] = [number_text(largest(x)) for x in shares[2].swapaxes(0, 1)]
+            for position, share in shares.items():
+                operand = node.inputs[position]
+                if not np.isfinite(share).all():
+                    spoiled[operand].append(self._trace_share(node, position, traced, share))
+                if len(self.entries[operand].get("paths", [])) == PATHS:
+                    others[operand].append(share)
+                    continue
+                path = self._add_path(node, position, self._grid(share, operand))
+                copies = _before_summing(node, position, gradient)
+                if copies is not None and copies.size > share.size:
+                    path["sum"] = broadcast_sum(copies, share, operand.shape)
+        return results
+
+    def add_formulas_alone(self, skipped: set[Node]) -> None:
+        """A gradient that would take too long to work out still has its step, without numbers."""
+        for user, position in self.derivation.shares:
+            if (operand := user.inputs[position]) in skipped:
+                entry = self.entries[operand]
+                entry["gradient"] = blank = self.grids.add_skipped(operand.shape)
+                if len(entry.get("paths", [])) < PATHS:
+                    self._add_path(user, position, blank)
+                else:
+                    entry.setdefault("others", {"count": 0, "share": blank})["count"] += 1
+
+    def _add_path(self, user: Node, position: int, grid: int) -> Entry:
+        path = {
+            "user": self.entries[user]["id"],
+            "formula": self.derivation.shares[user, position],
+            "reads": [self.entries[x]["id"] for x in self._reads(user, position)],
+            "share": grid,
+        }
+        self.entries[user.inputs[position]].setdefault("paths", []).append(path)
+        return path
+
+    def _reads(self, user: Node, position: int) -> list[Node]:
+        """Those of an op's operands, and its result, that stand in the formula of a share."""
+        names, formula = self.derivation.names, self.derivation.shares[user, position]
+        near = dict.fromkeys([*user.inputs[:OPERANDS], user])
+        return [x for x in near if not x.is_number and mentions(formula, names[x])]
+
+    def _trace_share(self, user: Node, position: int, gradient: Traced, share: Array) -> Traced:
+        entry = self.entries[user.inputs[position]]
+        operands = [gradient, *(self.values[x] for x in self._reads(user, position))]
+        step = _step("backward", entry, self.derivation.shares[user, position], self.entries[user])
+        return trace(entry["gradientName"], share, operands, user, step)
 
 
-def _add_layout(entries: dict[Node, Entry]) -> None:
-    for node, entry in entries.items():
-        least = 140 if len(node.shape) in (1, 2) else 164  # two numbers or a long shape need room
-        letters = len(entry["name"]) + len(entry.get("op") or entry["kind"])
-        entry["width"] = min(max(36 + round(7.5 * letters), least), 300)
-    layout = arrange({node: entry["width"] for node, entry in entries.items()})
-    for node, entry in entries.items():
-        entry["row"], entry["x"] = layout.row[node], round(layout.x[node])
-        entry["inputs"] = [
-            [entries[operand]["id"], *map(round, layout.lanes[node, position])]
-            for position, operand in enumerate(node.inputs)
-            if operand in entries
-        ]
+def _step(phase: str, node: Entry, formula: str | None, op: Entry) -> Entry:
+    """Where the page finds a value or a gradient, and the op whose line of source is behind it."""
+    return {"phase": phase, "node": node["id"], "formula": formula, "op": op.get("id")}
 
 
-def _add_gradients(
-    root: Node, entries: dict[Node, Entry], derivation: Derivation, grids: Grids, within: set[Node]
-) -> None:
-    others: dict[Node, list[Array]] = defaultdict(list)
-    seed = np.ones(root.shape, root.dtype)
-    for node, gradient, shares in backpropagate(root, seed, within=within):
-        entry = entries[node]
-        entry["gradient"] = grids.add(gradient)
-        if rest := others.pop(node, None):
-            entry["others"] = {"count": len(rest), "share": grids.add(sum(rest))}
-        for position, share in shares.items():
-            operand = node.inputs[position]
-            paths = entries[operand].setdefault("paths", [])
-            if len(paths) == PATHS:
-                others[operand].append(share)
-                continue
-            formula = derivation.shares[node, position]
-            paths.append({"user": entry["id"], "formula": formula, "share": grids.add(share)})
-            copies = _before_summing(node, position, gradient)
-            if copies is not None and copies.size > share.size:
-                paths[-1]["sum"] = broadcast_sum(copies, share, operand.shape)
-
-
-def _add_formulas_alone(
-    skipped: set[Node], entries: dict[Node, Entry], derivation: Derivation, grids: Grids
-) -> None:
-    """A gradient that would take too long to work out still has its step, without numbers."""
-    for (user, position), formula in derivation.shares.items():
-        if (operand := user.inputs[position]) in skipped:
-            entry = entries[operand]
-            entry["gradient"] = blank = grids.add_skipped(operand.shape)
-            paths = entry.setdefault("paths", [])
-            if len(paths) < PATHS:
-                paths.append({"user": entries[user]["id"], "formula": formula, "share": blank})
-            else:
-                entry.setdefault("others", {"count": 0, "share": blank})["count"] += 1
+def _is_weight(node: Node) -> bool:
+    return node.op is None and node.requires_grad
 
 
 def _before_summing(node: Node, position: int, gradient: Array) -> Array | None:

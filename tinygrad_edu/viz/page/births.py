@@ -1,0 +1,83 @@
+"""Where an inf or a nan was born: the step that made one from numbers that had none."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core import Array, Node
+from ..excerpts import number_text
+
+TESTS = {"inf": np.isinf, "nan": np.isnan}
+MOST_OPERANDS = 4
+
+Birth = dict[str, Any]
+
+
+class Traced(NamedTuple):
+    """A named array. For "inf" and for "nan", if it has any, where the first was born."""
+
+    name: str
+    array: Array
+    births: dict[str, Birth]
+
+
+def trace(
+    name: str, array: Array, operands: Sequence[Traced], at: Node | None, step: Birth
+) -> Traced:
+    """Follow each inf and nan of `array` back to an operand, or note that `step` gave birth to it.
+
+    `at` is the node whose op, or whose op's gradient rule, made the array.
+
+    >>> x = tg.Tensor([1.0, 800.0], requires_grad=True)
+    >>> with np.errstate(over="ignore"):
+    ...     y = tg.exp(x).node
+    >>> born = trace("y", y.value, [Traced("x", x.numpy(), {})], y, {"formula": "exp(x)"})
+    >>> birth = trace("z", -y.value, [born], None, {"formula": "-y"}).births["inf"]
+    >>> birth["formula"], birth["index"], birth["operands"]
+    ('exp(x)', [1], [('x', '800')])
+    """
+    births: dict[str, Birth] = {}
+    if np.isfinite(array).all():
+        return Traced(name, array, births)
+    inherited = {word: birth for each in operands[::-1] for word, birth in each.births.items()}
+    by_element = (
+        at is not None and at.op is not None and at.op.elementwise and at.shape == array.shape
+    )
+    for word, test in TESTS.items():
+        if not (found := test(array)).any():
+            continue
+        index = np.unravel_index(np.argmax(found), found.shape)
+        births[word] = inherited.get(word) or step | {
+            "word": word,
+            "name": name,
+            "index": [*map(int, index)],
+            "number": number_text(array[index]),
+            "operands": [
+                (
+                    each.name,
+                    _at(each.array, index, found.shape) if by_element else _span(each.array),
+                )
+                for each in operands[:MOST_OPERANDS]
+            ],
+            "cause": inherited.get("inf"),  # as of the nan in 0 * inf
+        }
+    return Traced(name, array, births)
+
+
+def first_births(results: Sequence[Traced]) -> list[Birth]:
+    """The births behind these arrays, causes first: at most one inf and one nan for each pass."""
+    firsts: dict[tuple[str, str], Birth] = {}
+    for birth in (birth for result in results for birth in result.births.values()):
+        for each in filter(None, [birth["cause"], birth]):
+            firsts.setdefault((each["phase"], each["word"]), each)
+    return list(firsts.values())
+
+
+def _at(array: Array, index: tuple[Any, ...], shape: tuple[int, ...]) -> str:
+    return number_text(np.broadcast_to(array, shape)[index])
+
+
+def _span(array: Array) -> str:
+    ends = [np.min(array), np.max(array)] if np.size(array) else []
+    return " … ".join(dict.fromkeys(map(number_text, ends))) or "empty"

@@ -1,0 +1,68 @@
+"""The folds of a graph as plain data, so that the page can open and close each without Python."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...core import Node
+from ...inspection import Box, Fold, find_boxes, find_folds, is_repetition, open_at_first
+from ..excerpts import number_text
+from ..formulas import derive
+from ..textbook import whole_activations
+from .glossary import mentions
+
+Entry = dict[str, Any]
+
+
+def describe_folds(
+    order: list[Node], entries: Mapping[Node, Entry], sizes: Mapping[Node, float]
+) -> list[Entry]:
+    """An entry for each fold that can be closed. Each node's entry is told the innermost.
+
+    `sizes` has the largest element of each gradient.
+    """
+    whole = find_folds(order)
+    at_first = open_at_first(whole)
+    activations = whole_activations(whole, ())
+    described: dict[Fold, Entry] = {}
+    # Each round opens all that the last one saw closed.
+    while closed := [box for box in find_boxes(whole, described) if box.folds]:
+        for box in closed:
+            leaves = [entries[x]["id"] for x in box.inputs if x.op is None]
+            for fold in box.folds:
+                entry: Entry = {"id": len(described), "kind": fold.kind, "label": fold.label}
+                entry |= {"parent": entries[fold.ops[0]].get("fold"), "open": fold in at_first}
+                entry["leaves"] = [] if box.is_other_turns else leaves  # which keep their boxes
+                described[fold] = entry | _textbook(box, activations, entries)
+                for op in fold.ops:
+                    entries[op]["fold"] = entry["id"]
+    for loop, entry in described.items():
+        if loop.turns:
+            entry |= {"count": len(loop.turns), "repeats": is_repetition(loop)}
+            entry["carried"] = [_carried(loop, chain, entries, sizes) for chain in loop.carried]
+            entry["shownTurn"] = loop.turns.index(loop.example)
+    return list(described.values())
+
+
+def _carried(
+    loop: Fold, chain: list[Node], entries: Mapping[Node, Entry], sizes: Mapping[Node, float]
+) -> Entry:
+    """What each turn hands on, named `h` for `h1` and `h2`, and its gradient's size by turn."""
+    known = {node: number_text(sizes[node]) for node in chain if node in sizes}
+    by_turn = [next((known[x] for x in turn.ops if x in known), None) for turn in loop.turns]
+    name = entries[chain[len(chain) // 2]]["name"]
+    return {"name": re.sub(r"(?<=.)(_?\d+|\[\d+\])$", "", name), "sizes": by_turn}
+
+
+def _textbook(box: Box, activations: Mapping[Node, Node], entries: Mapping[Node, Entry]) -> Entry:
+    """For a function such as the user's `sigmoid`, one formula that goes back through it all."""
+    op = activations.get(box.node)
+    if op is None or box.results != [box.node] or box.inputs != list(op.inputs):
+        return {}
+    x = Node(op.inputs[0].value, True)
+    out = Node(op.value, True, op.op, [x], op.options)
+    names = {x: entries[op.inputs[0]]["name"], out: entries[box.node]["name"]}
+    formula = derive(out, names).shares[out, 0]
+    near = [entries[node] for node in (op.inputs[0], box.node)]
+    reads = [entry["id"] for entry in near if mentions(formula, entry["name"])]
+    return {"textbook": {"formula": formula, "reads": reads}}
