@@ -13,6 +13,7 @@ def _exponentials(x: Array, axis: Shape | None, keepdims: bool) -> tuple[Array, 
     """`exp(x)`, and its sums or, if `x` is so far from 0 that it needs shifting first, `None`."""
     exponentials = np.exp(x)
     sums = total(exponentials, axis, keepdims)
+    # Within these bounds float32 has not overflowed, and what rounded to 0 is too small to count.
     return exponentials, sums if is_between(sums, 1e-4, 1e30) else None
 
 
@@ -60,13 +61,13 @@ def cross_entropy(logits: Array, labels: Array, axis: int, reduction: str) -> Ar
     exponentials, sums = _exponentials(logits, (axis,), False)
     if sums is not None:
         right = exponentials.take(_places(labels, logits.shape[axis])) / sums
-        if is_between(right, 1e-30, 1):
-            return _reduce(0 - np.log(right), reduction)
+        if is_between(right, 1e-30, 1):  # a smaller probability would have lost digits
+            return _reduce(0 - np.log(right), reduction)  # `-log(1)` would print as -0.0
     return nll_loss(log_softmax(logits, axis), labels, axis, reduction)
 
 
 @kernel_for_rule(losses.cross_entropy_op, "logits")
-def errors(
+def cross_entropy_gradient(
     grad: Array, out: Array, logits: Array, labels: Array, axis: int, reduction: str
 ) -> Array | None:
     """In the one array of the softmax, with no marks for the labels."""

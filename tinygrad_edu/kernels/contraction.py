@@ -1,4 +1,9 @@
-"""Products: of matrices, and `einsum` as matrix products of two operands at a time."""
+"""Products: of matrices, and `einsum` as matrix products of two operands at a time.
+
+For a large product BLAS first copies both matrices into an order that suits it. If one of them is
+thin, that takes longer than the multiplying, so we cut the product into small ones, for which BLAS
+copies nothing. The sizes below are where the faster way changed, when timed with OpenBLAS.
+"""
 
 import itertools
 import math
@@ -21,6 +26,9 @@ SMALL = 4096  # below this many products, arranging matrices costs more than it 
 THIN = 8192  # the most elements in the small matrix of a thin product
 THREADS_PAY = 2**24  # above this many multiplications, BLAS gains more by using several cores
 ONE_CORE = core_count() == 1
+TINY = 2**17  # below this many multiplications, most of the time goes on starting
+UNCACHED = 2**18  # a matrix of more elements does not stay in the cache
+RUNS = 48  # so many runs of memory can be read side by side at full speed
 FEW = 16  # with no more rows than this, a product spends its time on reading the other matrix
 
 
@@ -33,7 +41,7 @@ def product(a: Array, b: Array) -> Array:
         # `dot` starts faster, and uses BLAS for a column times a row. It takes 1 by 1 for a number.
         if inner == other and rows * inner > 1 and inner * columns > 1:
             work = rows * inner * columns
-            if inner == 1 or work < 2**17:
+            if inner == 1 or work < TINY:
                 return a.dot(b)
             if a.dtype == b.dtype and a.dtype.char in "fd":
                 return _by_blas(a, b, work)
@@ -46,7 +54,7 @@ def _by_blas(a: Array, b: Array, work: int) -> Array:
     if work <= SMALL_PRODUCT:  # BLAS reads the matrices where they lie, best if `b` is in rows
         return a @ (np.ascontiguousarray(b) if rows >= 32 and columns >= 32 else b)
     if work <= THREADS_PAY or ONE_CORE:
-        if rows <= FEW < inner and b.size > 2**18:
+        if rows <= FEW < inner and b.size > UNCACHED:
             return _in_tiles(a, b)
         if (out := _in_strips(a, b)) is not None:
             return out
@@ -79,7 +87,7 @@ def _in_tiles(a: Array, b: Array) -> Array:
     """A few rows times a large matrix, read once: in tiles of a few long runs of memory."""
     (rows, inner), columns = a.shape, b.shape[1]
     by_rows = b.strides[0] > b.strides[1]
-    run = min(SMALL_PRODUCT // (rows * 48), columns if by_rows else inner)
+    run = min(SMALL_PRODUCT // (rows * RUNS), columns if by_rows else inner)
     runs = SMALL_PRODUCT // (rows * run)
     tall, wide = (runs, run) if by_rows else (run, runs)
     out = np.empty((rows, columns), a.dtype)
@@ -102,7 +110,7 @@ def dense(x: Array, weight: Array, bias: Array) -> Array:
         out = out + bias
     elif len(out) < LARGE or not out.flags.c_contiguous:
         out += bias
-    else:  # NumPy starts its loop afresh for each row, so make the rows longer
+    else:  # NumPy starts its loop afresh for each row, so we join 128 rows into one
         whole = len(out) // 128 * 128
         long_rows = out[:whole].reshape(whole // 128, 128 * len(bias))
         long_rows += np.tile(bias, 128)

@@ -176,7 +176,10 @@ def _lines(window: Window, axis: int, size: int, count: int) -> list[tuple[Any, 
 
 @functools.lru_cache(maxsize=64)
 def _places(window: Window, shape: Shape) -> list[tuple[int, Any, Any]]:
-    """For each place in the window: its number, the windows that have a pixel there, and those."""
+    """Each place in the window, such as its top left, as a number and two indices.
+
+    The first index picks the windows that have a pixel at that place, and the second those pixels.
+    """
     lines = itertools.product(*[lines for _, lines in _passes(window, shape)])
     return [
         (place, (*down, across[-1]), (*rows, columns[-1]))
