@@ -229,7 +229,7 @@ def test_no_name_of_the_users_is_taken_for_one_of_the_loops(name):
 
 def test_a_number_that_changes_with_the_turn_keeps_its_place_among_the_operators():
     x = parameter("x", 2)
-    total = sum((-(base**x)).sum() * (3 - base) - (x / base).sum() for base in range(1, 8))
+    total = sum(np.sin(-(base**x)).sum() * (3 - base) for base in range(2, 9))
     assert "for " in tg.explain(total).code
     assert_code_is_backward(total, {"dx": x})
 
