@@ -19,7 +19,7 @@ from tinygrad_edu import Tensor, nn
 from .comparing import assert_close
 
 PROGRAM = """
-import copy, dataclasses, functools, math, time, types
+import copy, dataclasses, functools, math, time, types, weakref
 import numpy as np
 import tinygrad_edu as tg
 from tinygrad_edu import Tensor, nn
@@ -30,7 +30,8 @@ scale, flag, count, log = 1.0, False, 0, []
 X, table, listed, pair = np.ones((4, 3)), {{"a": 1.0, "b": 2.0}}, [1.0, 2.0], (1.0, [2.0])
 buffer, total, box = Tensor(np.ones(2)), Tensor(0.0), types.SimpleNamespace(x=1.0)
 library = types.ModuleType("library")
-library.factor, choices = 1.0, {{1, 2}}
+exec("factor = 1.0\\ndef get(): return factor", vars(library))
+choices, in_order, box_items = {{1, 2}}, {{0, 8}}, vars(box)
 
 @dataclasses.dataclass
 class Config:
@@ -58,8 +59,12 @@ class Quiet:
 class Table(dict):
     pass
 
+class Value(Tensor):
+    pass
+
 class Half(nn.Module):
     def __init__(self):
+        self.constant = np.ones(2)
         self.a, self.b = nn.Parameter(np.ones(1)), nn.Parameter(np.ones(1))
     def parameters(self):
         return [self.a]
@@ -83,13 +88,21 @@ def make_closure():
     def put(value):
         nonlocal held
         held = value
-    return get, put
+    def get_then_put(value):
+        nonlocal held
+        get()
+        held = value
+    return get, put, get_then_put
 
 def helper(k=1.0, *, j=1.0):
     return k * j * helper.tweak
 
 helper.tweak = 1.0
-config, plain, model, (get, put) = Config(), Child(), Net(), make_closure()
+config, plain, model, (get, put, get_then_put) = Config(), Child(), Net(), make_closure()
+value, gone, wrapped = Value(2.0), weakref.proxy(Plain()), tg.jit(helper)
+wrapped.tweak, lost = 2.0, Tensor(np.ones((2, 2)))
+row = lost[0]
+row += 1
 quiet, own_table, half, nested = Quiet(), Table(a=2.0), Half(), ()
 for _ in range(600):
     nested = (nested,)
@@ -98,7 +111,7 @@ optimizer = tg.optim.SGD(model.parameters(), lr=0.01, momentum=0.5)
 x, y, k = np.arange(12.0).reshape(4, 3) / 9, np.array([0, 1, 1, 0]), 1.0
 
 def step(x, y, k):
-    global count, total
+    global count, total, scale
     extra = None
     optimizer.zero_grad()
     loss = tg.cross_entropy(model(x), y)
@@ -154,6 +167,12 @@ USES = {
     "extra = loss.item(), {'a': model.head.bias, 'b': [1, model(x).argmax(1)]}": [],
     "extra = tg.value_and_grad(lambda b: (b * model.head.bias).sum())(buffer)": ["buffer += 1"],
     "flag and print('on')": ["flag = not flag"],
+    "scale = 3.0; loss = loss * plain.static(); scale = 1.0": [],
+    "library.factor = 3.0; loss = loss * library.get(); library.factor = 1.0": [],
+    "loss = loss * (1 + [*in_order][0])": ["in_order.clear(); in_order.update([8, 0])"],
+    "loss = loss * (2 if isinstance(loss, (int, Tensor)) else 1)": [],
+    "loss = loss + tg.grad(lambda a: a.relu().sum() ** 2)(x).mean()": [],
+    "extra = flag and (lost, value)": [],
 }
 # What makes the Python run.
 EFFECTS = [
@@ -175,6 +194,20 @@ EFFECTS = [
     "loss = loss * len(nested)",
     "half.zero_grad(); loss = loss * (half.a * half.b).sum()",
     "put(get() + 1)",
+    "get_then_put(loss.detach())",
+    "box_items['x'] = 3.0; loss = loss * box.x; box_items['x'] = 1.0",
+    "partial.last = loss.detach()",
+    "partial.keywords['j'] += 1",
+    "loss = loss * value",
+    "loss = loss * wrapped.tweak",
+    "extra = flag and gone",
+    "extra = np.ones_like(x) * 0.9",
+    "loss = loss * {0: 2.0, 1: 3.0}.get(y[0], 1.0)",
+    "loss = loss * np.sum(x != None)",
+    "loss = loss * np.dot(x.astype(np.float32), 0.1).sum()",
+    "extra = x[:, :2].dot(buffer)",
+    "loss = loss * len(half.state_dict())",
+    "nn.init.ones_(x)",
     "optimizer.lr *= 0.9",
     "model.training = not model.training",
     "loss = loss * next(numbers)",
@@ -221,6 +254,7 @@ CHANGES = [
     "optimizer.weight_decay = 0.1",
     "optimizer.load_state_dict(optimizer.state_dict())",
     "optimizer = tg.optim.Adam(model.parameters(), eps=0.1)",  # 1e-8 would magnify rounding
+    "optimizer.update = lambda w, grad, *_, **__: w - grad / 9",
     "tg.seed(5)",
 ]
 STATE = """[
@@ -228,6 +262,7 @@ STATE = """[
     get(), optimizer.state_dict(), model.state_dict(), [p.grad for p in model.parameters()],
     getattr(box, "last", None), getattr(buffer, "mark", None), tg.random.generator().random(),
     getattr(buffer, "_mark", None), sorted(choices), half.b.grad, half.a.grad is half.b.grad,
+    getattr(partial, "last", None), partial.keywords,
 ]"""
 
 
@@ -349,12 +384,67 @@ def test_a_method_that_a_user_adds_to_tensor_is_run(monkeypatch):
         assert step(Tensor(3.0)).item() == 3 * factor
 
 
+@pytest.mark.parametrize("cls", [Tensor, nn.Sequential])
+def test_a_special_method_that_a_user_replaces_is_run(cls, monkeypatch):
+    uses, ours = [], cls.__getitem__
+    monkeypatch.setattr(cls, "__getitem__", lambda x, i: uses.append(i) or ours(x, i))
+    model = nn.Sequential(nn.ReLU())
+    step = tg.jit(lambda x: model[0](x[0]))
+    for _ in range(4):
+        step(Tensor([1.0]))
+    assert uses == [0] * 4
+
+
+def test_a_variable_that_gets_its_first_value_in_the_step_gets_it():
+    def step():
+        nonlocal last
+        if is_kept:
+            last = w * 2
+
+    w, is_kept, last = Tensor(1.0), False, None
+    del last
+    step = tg.jit(step)
+    step()
+    is_kept = True
+    step()
+    assert last.item() == 2  # noqa: F821
+
+
+def test_an_array_from_data_follows_its_tensor_within_a_step():
+    w = Tensor([0.0])
+    array = w.data
+
+    def step(w):
+        w += 1
+        return Tensor(array)
+
+    step = tg.jit(step)
+    assert [step(w).item() for _ in range(4)] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("use", [lambda x: x.relu(), lambda x: x.detach(), lambda x: x.flatten(1)])
+def test_what_an_array_cannot_do_fails_on_every_call(use):
+    step = tg.jit(lambda x: Tensor(1.0) * use(x))
+    for _ in range(3):
+        with pytest.raises((AttributeError, TypeError)):
+            step(np.ones((2, 2, 2)))
+
+
+def test_the_report_names_the_attribute_that_a_step_changes(only_replays):
+    model = nn.Sequential(nn.ReLU())
+    step = tg.jit(lambda: model[0].eval())
+    for _ in range(2):
+        model.train()
+        step()
+    assert step.report().startswith("The Python ran, because it changes model[0].training.")
+
+
 def test_the_report_names_what_keeps_changing(only_replays):
     step = tg.jit(lambda: batch * 2)
     for count in range(8):
         batch = Tensor(float(count))
         step()
-    assert "batch changes between calls" in step.report()
+    assert "batch has changed" in step.report()
 
 
 def test_a_bad_label_raises_and_changes_nothing():

@@ -11,7 +11,7 @@ from ..tensors import EAGER
 from ..transforms.wrapper import Wrapper
 from .cache import Cache
 from .report import report
-from .skipping import NOT_SKIPPED, MustRun, Replays
+from .skipping import MustRun, Replays
 from .stage import require_known_layout
 from .tape import Call
 from .target import llvm
@@ -41,9 +41,9 @@ class Jit(Wrapper, Generic[P, T]):
         if outer is not EAGER or mode.differentiating or "raise" in np.geterr().values():
             self._replays.last, self._cache.work = NESTED, []
             return self.function(*args, **kwargs)
-        if (result := self._replays.run(self.function, args, kwargs)) is not NOT_SKIPPED:
+        if type(result := self._replays.run(self.function, args, kwargs)) is not MustRun:
             return result  # type: ignore[no-any-return]
-        call = Call(self._cache, outer)
+        self._replays.last, call = result, Call(self._cache, outer)
         try:
             mode.runner = running.call = call
             return self.function(*args, **kwargs)

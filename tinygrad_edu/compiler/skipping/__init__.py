@@ -9,7 +9,6 @@
 """
 
 from .choosing import Replays
-from .replay import NOT_SKIPPED
 from .traps import MustRun
 
-__all__ = ["NOT_SKIPPED", "MustRun", "Replays"]
+__all__ = ["MustRun", "Replays"]

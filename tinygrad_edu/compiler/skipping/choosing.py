@@ -13,7 +13,7 @@ from ...nn import Parameter
 from ...tensors import Tensor
 from .known import VALUES
 from .rehearsal import items_of, opens
-from .replay import NOT_SKIPPED, Replay
+from .replay import Replay
 from .traps import MustRun
 
 MOST_SIGNATURES = 64  # that we count
@@ -21,9 +21,12 @@ FIRST_REPLAYS = 4  # this many are compiled without waiting,
 MIN_REPEATS = 100  # and each later one after this many calls that it could have served
 MOST_REPLAYS = 16
 
-FIRST_CALL = MustRun("an argument is a new number or object, or has a new shape or dtype", ())
-CHANGED = MustRun("something that it uses has changed, or a value took another branch", ())
-RARE = MustRun("its arguments vary in shape, or in a plain number, and these are rare", ())
+FIRST_CALL = MustRun("its arguments were new, in shape, in dtype, or as numbers or objects", ())
+RARE = MustRun(
+    f"it has {FIRST_REPLAYS} skipped forms or more: each further one, up to {MOST_REPLAYS}, "
+    f"waits for {MIN_REPEATS} calls that it could serve",
+    (),
+)
 DEBUGGED = MustRun("a debugger or a profiler is running", ())
 
 
@@ -34,7 +37,7 @@ class Signature:
     replays: list[Replay] = field(default_factory=list)
     misses: int = 0  # since the last rehearsal
     rehearsals: int = 0
-    why_not: MustRun = FIRST_CALL
+    why_not: MustRun = RARE  # or what the last rehearsal has found
 
 
 class Replays(threading.local):
@@ -46,12 +49,11 @@ class Replays(threading.local):
         self.last: Replay | MustRun | None = None  # what skipped the last call, or why nothing did
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        """Return the result of a call without running its Python, or else `NOT_SKIPPED`."""
+        """Return the result of a call without running its Python, or else a `MustRun`."""
         if _is_watched():
-            self.last = DEBUGGED
-            return NOT_SKIPPED
+            return DEBUGGED
         arguments: list[Any] = []
-        key: list[object] = [mode.grad_enabled]
+        key: list[object] = [id(function), mode.grad_enabled]
         if args or kwargs:
             key += kwargs
             _describe((*args, *kwargs.values()), key, arguments)
@@ -64,32 +66,28 @@ class Replays(threading.local):
                     for key, signature in self.signatures.items()
                     if signature.replays
                 }
-            self.signatures[tuple(key)], self.last = Signature(), FIRST_CALL
-            return NOT_SKIPPED
+            self.signatures[tuple(key)] = Signature()
+            return FIRST_CALL
+        reasons = []
         for replay in signature.replays:
-            if (result := replay.run(arguments)) is not NOT_SKIPPED:
+            if type(result := replay.run(arguments)) is not MustRun:
                 self.last = replay
                 return result
+            reasons.append(result)
         signature.misses += 1
-        self.last = signature.why_not
         # Each rehearsal that does not last makes us wait eight times as long for the next.
         patience = max(8**signature.rehearsals // 4, MIN_REPEATS * (self.compiled >= FIRST_REPLAYS))
         if signature.misses < patience or self.compiled >= MOST_REPLAYS:
-            self.last = RARE if self.last is FIRST_CALL else self.last
-            return NOT_SKIPPED
+            return reasons[0] if reasons else signature.why_not
         signature.misses, signature.rehearsals = 0, signature.rehearsals + 1
         try:
             self.last = Replay(function, (args, kwargs), arguments)
         except MustRun as reason:
-            self.last = signature.why_not = reason.without_frames()
-            return NOT_SKIPPED
-        changed = signature.replays[0].changed(arguments) if signature.replays else ""
-        signature.why_not = MustRun(f"{changed} changes between calls", ()) if changed else CHANGED
+            signature.why_not = reason.without_frames()
+            return signature.why_not
         signature.replays = [self.last, *signature.replays[:2]]
         self.compiled += 1
-        if (result := self.last.run(arguments)) is NOT_SKIPPED:
-            self.last = CHANGED
-        return result
+        return self.last.run(arguments)
 
 
 def _describe(items: Any, key: list[object], arguments: list[Any], depth: int = 0) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 TEMPLATE = """
 def inputs(arguments):
     try:
-        if {tests}:
-            return [{inputs}]
-    except (LookupError, ValueError):  # a key or a variable has been deleted
-        pass
+{tests}
+        return [{inputs}]
+    except (LookupError, ValueError):
+        return "a key or a variable that it uses has been deleted"
 """
 
 
@@ -18,7 +18,7 @@ class Guards:
 
     def __init__(self) -> None:
         self.objects: dict[str, Any] = {}
-        self.tests = {"True": ""}  # each with the name of what it is about
+        self.tests: dict[str, str] = {}  # each with what to report if it fails
 
     def text(self, code: str, *objects: Any) -> str:
         """Python code in which each `{}` stands for one of the objects."""
@@ -30,21 +30,14 @@ class Guards:
         """So that no other object can get its id."""
         self.objects[f"o{id(x)}"] = x
 
-    def add(self, test: str, *objects: Any, name: str = "") -> None:
-        self.tests[self.text(test, *objects)] = name
+    def add(self, test: str, *objects: Any, name: str = "", reason: str = "") -> None:
+        """If the test fails, the report gives this `reason`, or says that `name` has changed."""
+        changed = f"{name or 'something that it uses'} has changed since it was compiled"
+        self.tests.setdefault(self.text(test, *objects), reason or changed)
 
-    def changed(self, arguments: list[Any]) -> str:
-        """The name of the first thing that has changed, if we know it."""
-        space = self.objects | {"arguments": arguments}
-        try:
-            return next((name for test, name in self.tests.items() if not eval(test, space)), "")
-        except (LookupError, ValueError):
-            return ""
-
-    def compiled(self, inputs: Sequence[str]) -> Callable[[list[Any]], list[Any] | None]:
-        """A function that gives the values of these expressions, or `None` if a test fails."""
-        exec(
-            TEMPLATE.format(tests=" and ".join(self.tests), inputs=", ".join(inputs)), self.objects
-        )
-        function: Callable[[list[Any]], list[Any] | None] = self.objects.pop("inputs")
+    def compiled(self, inputs: Sequence[str]) -> Callable[[list[Any]], list[Any] | str]:
+        """A function that gives the values of these expressions, or the reason why it cannot."""
+        tests = [f"        if not ({test}): return {why!r}" for test, why in self.tests.items()]
+        exec(TEMPLATE.format(tests="\n".join(tests), inputs=", ".join(inputs)), self.objects)
+        function: Callable[[list[Any]], list[Any] | str] = self.objects.pop("inputs")
         return function

@@ -33,7 +33,8 @@ _PURE = {
 _OURS = "ops", "nn", "optim", "transforms", "core.mode", "tensors.spellings"
 _FOLDERS = tuple(f"tinygrad_edu.{name}" for name in _OURS)
 
-_WAYS_OUT = {"node", "is_being_recorded", "rules", "gradient", "tofile", "dump", "ctypes", "mro"}
+_WAYS_OUT = {"node", "is_being_recorded", "rules", "gradient", "keywords", "mro"}
+_WAYS_OUT |= {"tofile", "dump", "ctypes"}
 
 
 def _is_way_out(attribute: str) -> bool:

@@ -1,7 +1,7 @@
 """Calling the copy of a function on symbols, to learn all that it does to tensors."""
 
 import contextvars
-import sys
+import traceback
 import weakref
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from ..index_keys import counted_masks
 from ..lowerings import NoNativeForm
 from ..tracing import Symbol, Trace, traced
 from .guards import Guards
+from .stand_ins import ArrayStandIn, Unread, is_instance, new_tensor
 from .traps import MustRun, Trap
 from .world import World
 
@@ -32,45 +33,12 @@ class OurFault(BaseException):
     """Carries an error in the compiler itself past the code that handles the function's errors."""
 
 
-class Unread(Symbol):
-    """A symbol as the user's code meets it. To look at its numbers ends the rehearsal."""
-
-    is_number = False
-    has_outer_graph = False  # whether it was computed before the call
-    is_array = False  # whether the real call has a NumPy array here, and not a Tensor
-
-    @property
-    def value(self) -> Any:
-        if sys._getframe(1).f_code is Tensor.item.__code__:  # this number may still be returned
-            return _Item(self)
-        raise MustRun(f"it reads {'an array' if self.is_array else 'the value of a tensor'}")
-
-
-@dataclass
-class _Item:
-    node: Node
-
-    def item(self) -> Trap:
-        return Trap("it uses the number that .item() gave", tensor_at(self.node))
-
-
-class ArrayStandIn(Tensor):
-    """Stands for a NumPy array. A Tensor computes as an array does, until it is written to."""
-
-    def _result(self, node: Any, op: Op, options: Mapping[str, Any]) -> Any:
-        result = super()._result(node, op, options)
-        result.__class__ = ArrayStandIn if node.is_array else Tensor
-        return result
-
-    def _update(self, *args: Any, **options: Any) -> Any:
-        raise MustRun("it writes to a NumPy array")
-
-
 @dataclass
 class Entered:
     """The copy of a tensor or an array that came from outside the call, as it was at first."""
 
     original: Any
+    name: str
     copy: Tensor
     node: Unread
     gradient: Any
@@ -99,10 +67,11 @@ def rehearse(
             count, rehearsal = len(names) + len(stored), Rehearsal(names, stored)
             copy = rehearsal.world.copy(function, "the function")
             args, kwargs = rehearsal.copy_call(call, arguments)
-    except RecursionError:
-        raise MustRun("it can reach objects that are nested very deeply") from None
+        before = rehearsal.world.contents()
+    except Exception as error:  # such as RecursionError, for objects that are nested very deeply
+        raise MustRun(f"copying what it can reach raises {type(error).__name__}", ()) from None
     if not all(map(rehearsal.world.is_untouched, Parameter.__mro__[:-1])):
-        raise MustRun("it uses something that you have added to Tensor", ())
+        raise MustRun("you have added to Tensor, or replaced one of its methods", ())
     try:
         with setting("runner", rehearsal), np.errstate(all="ignore"):
             context = contextvars.copy_context()
@@ -113,8 +82,11 @@ def rehearse(
     except OurFault as fault:
         raise fault.args[0] from None
     except Exception as error:  # the real call will raise this, if it is no fault of the copy
-        raise MustRun(f"on symbols, it raises {type(error).__name__}: {error}") from None
-    rehearsal.world.require_unchanged()
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        own = [x for x in frames if not x.f_globals.get("__name__", "").startswith("tinygrad_edu.")]
+        reason = f"a trial without the numbers raised {type(error).__name__}: {error}".rstrip(".")
+        raise MustRun(reason, tuple((x.f_code, x.f_lasti) for x in reversed(own))) from None
+    rehearsal.world.require_unchanged(before)
     rehearsal.guard_inputs(arguments)
     return rehearsal, result
 
@@ -147,10 +119,10 @@ class Rehearsal(Trace):
     def _stand_in(self, x: Any, name: str) -> Any:
         """What the copied world holds in place of a tensor, an array, or what tells them apart."""
         if x is Tensor or x is isinstance:
-            return _new_tensor if x is Tensor else _isinstance
+            return new_tensor if x is Tensor else is_instance
         if type(x) is np.ndarray and x.dtype.kind in "fiub" and x.flags.aligned:
             copy = self.array(x)
-        elif type(x) in (Tensor, Parameter):
+        elif type(x) in (Tensor, Parameter) and not x._notes:  # with a note, any use may raise
             node = x.node
             copy = self._input(node.value)
             copy.__class__, copy.name, symbol = type(x), x.name, copy.node
@@ -166,7 +138,8 @@ class Rehearsal(Trace):
         else:
             return None
         traits = copy.requires_grad, copy.name
-        self.entered.append(Entered(x, copy, copy.node, copy.grad, traits, self.input_count - 1))
+        position = self.input_count - 1
+        self.entered.append(Entered(x, name, copy, copy.node, copy.grad, traits, position))
         return copy
 
     def copy_call(self, call: Any, arguments: list[Any]) -> Any:
@@ -177,7 +150,7 @@ class Rehearsal(Trace):
         containers = [x for x in arguments if type(x) in (tuple, list, dict)]
         for x in *args, *kwargs.values(), *[x for each in containers for x in items_of(each)]:
             if id(x) not in given:
-                world.copy(x, f"an argument of type {type(x).__name__}")
+                world.copy(x, type(x).__name__)
         reached, self.fixed = frozenset(world.copies), {each.node for each in self.entered}
         for place, x in enumerate(arguments):
             if id(x) in reached:
@@ -194,25 +167,28 @@ class Rehearsal(Trace):
     def guard_inputs(self, arguments: list[Any]) -> None:
         """Have each later call show that its tensors and arrays are like those of this one."""
         guards, places = self.world.guards, {id(x): place for place, x in enumerate(arguments)}
+        has_arrays = any(entered.node.is_array for entered in self.entered)
         for entered in self.entered:
-            x, node, value = entered.original, entered.node, f"value{entered.position}"
-            place = places.get(id(x))
+            x, name, node = entered.original, entered.name, entered.node
+            place, value = places.get(id(x)), f"value{entered.position}"
             own = guards.text("{}", x) if place is None else f"arguments[{place}]"
             if node.is_array:
-                guards.add(
-                    f"({value} := {own}).shape == {x.shape} and {value}.dtype == {{}}", x.dtype
-                )
+                test = f"({value} := {own}).shape == {x.shape} and {value}.dtype == {{}}"
+                guards.add(test, x.dtype, name=name)
             else:
                 graph = "node.op is not None" if node.op else "node.op is None"
                 guards.add(
-                    f"(node := {own}.node).requires_grad is {entered.traits[0]} and {graph} "
-                    f"and ({own}.grad is None) is {entered.gradient is None} "
+                    f"not {own}._notes and (node := {own}.node).requires_grad is {x.requires_grad} "
+                    f"and {graph} and ({own}.grad is None) is {entered.gradient is None} "
                     f"and node.name == {{}} and ({value} := node.value) is not None",
                     x.name,
+                    name=f"whether {name} needs a gradient, or has one,",
                 )
-            guards.add(f"{value}.strides == {node.example.strides}")
+                if has_arrays and entered.copy.node is not node:  # one may be the tensor's `.data`
+                    guards.add(f"{own}._loan is None", reason=f"you hold the .data of {name}")
+            guards.add(f"{value}.strides == {node.example.strides}", name=f"the layout of {name}")
             if node in self.masks:
-                guards.add(f"{{}}({value}) == {node.example.sum()}", np.count_nonzero)
+                guards.add(f"{{}}({value}) == {node.example.sum()}", np.count_nonzero, name=name)
             self.expressions[entered.position] = value
 
     def finished(self) -> Trace:
@@ -255,7 +231,8 @@ class Rehearsal(Trace):
             self.in_formula = False
         self.unstored.append(result.traced)
         node = Unread(result.traced, result.example)
-        node.is_array, node.source = all(x.is_array for x in symbols) and bool(symbols), self.source
+        node.is_array = all(x.is_array if type(x) is Unread else not x.owner for x in inputs)
+        node.source = self.source
         return node
 
     def branch(self, node: Any) -> bool:
@@ -318,20 +295,3 @@ class _Generator:
 
     def __getattr__(self, name: str) -> Any:
         raise MustRun("it draws random numbers, other than for dropout")
-
-
-def _new_tensor(
-    data: Array, requires_grad: bool = False, name: str | None = None, dtype: Any = None
-) -> Tensor:
-    """`Tensor(data)`, where the data may be a symbol."""
-    if type(data) is not ArrayStandIn or requires_grad is not False:
-        return Tensor(data, requires_grad, name, dtype)
-    tensor: Any = data.astype(data.dtype if dtype is None else dtype)
-    tensor.__class__, tensor.node.is_array, tensor.name = Tensor, False, name
-    return tensor  # type: ignore[no-any-return]
-
-
-def _isinstance(x: Any, kinds: Any) -> bool:
-    if type(x) is ArrayStandIn:
-        raise MustRun("it asks for the type of an array")
-    return isinstance(x, kinds)

@@ -18,8 +18,6 @@ from .known import is_pure
 from .rehearsal import Entered, Rehearsal, rehearse
 from .traps import MustRun, Trap
 
-NOT_SKIPPED: Any = object()
-
 
 class Made(NamedTuple):
     """A tensor that each call makes anew: a result or a gradient."""
@@ -55,13 +53,15 @@ class Replay:
                 plan.note_changes(entered)
             self.returned = rebuild(result, lambda _, leaf: plan.place_of(leaf), plan.contents)
         rehearsal.merge_repeats()
-        self.inputs, self.changed = guards.compiled(rehearsal.expressions), guards.changed
+        self.inputs = guards.compiled(rehearsal.expressions)
+        if isinstance(reason := self.inputs(arguments), str):
+            raise MustRun(reason, ())
         self.program = Program(rehearsal.finished(), target.host())
 
     def run(self, arguments: list[Any]) -> Any:
-        """Return what the function would or, having changed nothing, `NOT_SKIPPED`."""
-        if (inputs := self.inputs(arguments)) is None:
-            return NOT_SKIPPED
+        """Return what the function would or, having changed nothing, a `MustRun`."""
+        if isinstance(inputs := self.inputs(arguments), str):
+            return MustRun(inputs, ())
         for optimizer in self.optimizers:
             refuse_lost_writes(optimizer)
         if self.draws:
@@ -71,7 +71,7 @@ class Replay:
         if (values := self.program.run(inputs)) is None:
             if self.draws:
                 generator().bit_generator.state = before
-            return NOT_SKIPPED
+            return MustRun("a value took another branch of an `if`, or failed a check", ())
 
         made = []
         for result, op, name, backward_ran, is_number in self.made:
@@ -136,7 +136,9 @@ class _Plan:
             if x.grad is not None:
                 replay.gradients.append((place, self.place_of(x.grad)))
         else:
-            raise MustRun("it returns something other than tensors and constants, or a view")
+            raise MustRun(
+                "it returns an array, a view, or an object other than a tuple, list or dict"
+            )
         return self.places[id(x)]
 
     def _result(self, tensor: Tensor) -> int:

@@ -16,6 +16,7 @@ from typing import Any
 from ...core import Op, mode, setting
 from ...nn import Module
 from ...optim import Optimizer
+from ...tensors import Tensor
 from ...transforms.wrapper import Wrapper
 from .guards import Guards
 from .known import is_added, is_ours, is_pure, read_code
@@ -41,7 +42,9 @@ class World:
         self.guards = Guards()
         self.copies: dict[int, Any] = {}  # by the id of the original,
         self.originals: dict[int, Any] = {}  # and the other way round
-        self.watched: list[tuple[str, Callable[[], Mapping[Any, Any]], dict[Any, Any]]] = []
+        self.named: list[tuple[str, Any]] = []  # each copy, with its name in the code
+        self.modules: dict[int, ModuleType] = {}  # by the id of the globals that each stands for
+        self.dicts: dict[int, Any] = {}  # the copy of each dict, be it of items or of attributes
 
     def copy(self, x: Any, name: str) -> Any:
         """The copy of `x`, which the code knows by this name."""
@@ -57,6 +60,7 @@ class World:
             copy = self._copy(x, name)
         if copy is None:
             copy = Trap(f"it uses {name}, which may do something else on the next call")
+        self.named.append((name, copy))
         return self.keep(x, copy)
 
     def keep(self, x: Any, copy: Any) -> Any:
@@ -64,28 +68,30 @@ class World:
         self.copies[id(x)], self.originals[id(copy)] = copy, x
         return copy
 
-    def watch(self, name: str, contents: Callable[[], Mapping[Any, Any]]) -> None:
-        self.watched.append((name, contents, dict(contents())))
+    def contents(self) -> list[dict[Any, Any]]:
+        """What each copy holds at present."""
+        return [dict(_contents(copy)) for _, copy in self.named]
 
-    def require_unchanged(self) -> None:
-        for name, contents, before in self.watched:
-            for old, new in zip_longest(before.items(), contents().items(), fillvalue=(None,)):
+    def require_unchanged(self, before: list[dict[Any, Any]]) -> None:
+        for (name, _), *both in zip(self.named, before, self.contents(), strict=True):
+            for old, new in zip_longest(*map(dict.items, both), fillvalue=()):
                 if len(old) != len(new) or not all(map(operator.is_, old, new)):
-                    raise MustRun(f"it changes {name or f'the global {old[0] or new[0]}'}", ())
+                    raise MustRun(f"it changes {_inner(name, (old or new)[0])}", ())
 
     def is_untouched(self, cls: type) -> bool:
-        """Whether one of our classes is as we wrote it, in all that the code names or we call."""
+        """Whether one of our classes has only our methods, and what the code names is ours too."""
         own = vars(cls)
-        for key in own.keys() & (self.names | OUR_CALLS):
-            self.guards.add("{}[{}] is {}", own, key, own[key])
-            if is_added(own[key]):
-                return False
-        return True
+        named = own.keys() & (self.names | OUR_CALLS)
+        for key in named:
+            self.guards.add("{}[{}] is {}", own, key, own[key], name=f"{cls.__name__}.{key}")
+        return not any(is_added(x) for k, x in own.items() if k in named or type(x) is FunctionType)
 
     def _copy(self, x: Any, name: str) -> Any:
         kind = type(x)
         if kind in (list, dict, OrderedDict, tuple, set, frozenset):
-            return self._container(x, name) if len(x) <= LONGEST else None
+            return self._container(x, name)
+        if kind is CellType:
+            return self._cell(x, name)
         if kind is FunctionType:
             return self._function(x, name)
         if kind is MethodType:
@@ -101,51 +107,65 @@ class World:
             return functools.partial(function, *args, **keywords)
         if kind is setting:
             return setting(x.name, x.value)
-        if isinstance(x, Wrapper):
-            self.guards.add("{}.function is {}", x, x.function)
-            return self.copy(x.function, name)
+        if issubclass(kind, Wrapper):  # it stands for its function, unless it has been given more
+            self.guards.add(
+                "{0}.function is {1} and [*vars({0})] == {2}", x, x.function, [*vars(x)]
+            )
+            return None if vars(x).keys() & self.names else self.copy(x.function, name)
         if kind is ModuleType:
-            return self._attributes(x, ModuleType(x.__name__), vars(x).keys() & self.names, name)
+            return self._attributes(x, self._module(vars(x)), vars(x).keys() & self.names, name)
         if kind is type:
             return self._class(x)
         return self._instance(x, name)
 
     def _container(self, x: Any, name: str) -> Any:
         kind = type(x)
-        if kind in (set, frozenset):  # whose order would differ in a copy, but for plain values
-            self.guards.add("{} == {}", x, frozenset(x))
-            if not all(type(item) in (int, str) for item in x):
-                return None
-            items = kind(x)
-            self.watch(name, lambda: dict.fromkeys(items))
-            return items
+        if len(x) > LONGEST:
+            return Trap(f"it uses {name}, which has more than {LONGEST:,} items")
         if kind is tuple:
             return tuple([self.copy(item, f"{name}[{i}]") for i, item in enumerate(x)])
-        copy = self.keep(x, kind())
+        self.guards.add(f"len({{}}) == {len(x)}", x, name=name)
         if kind is list:
-            self.guards.add(f"len({{}}) == {len(x)}", x, name=name)
+            copy = self.keep(x, [])
             for i, item in enumerate(x):
                 self.guards.add(f"{{}}[{i}] is {{}}", x, item, name=name)
                 copy.append(self.copy(item, f"{name}[{i}]"))
-            self.watch(name, lambda: dict(enumerate(copy)))
-        elif any(type(self.copy(key, name)) is Trap for key in x):
-            return None
-        else:
-            self.guards.add("all(map({}, {}, {}))", operator.is_, x, [*x])
-            self.guards.add(f"len({{}}) == {len(x)}", x)
-            self._items(x, copy, x, name)
+            return copy
+        self.guards.add("all(map({}, {}, {}))", operator.is_, x, [*x], name=name)
+        if kind in (set, frozenset):  # the copy must give its items in the same order
+            return kind(x) if all(map(is_pure, x)) and [*kind(x)] == [*x] else None
+        copy = self.keep(x, kind())
+        self._items(x, copy, x, name)
         return copy
 
     def _items(self, x: Mapping[Any, Any], copy: Any, keys: Iterable[Any], name: str) -> None:
         """Copy some items of a dict, or the attributes or globals that it holds."""
+        if self.dicts.setdefault(id(x), copy) is not copy:
+            raise MustRun(f"it reaches {name or 'its globals'} in two ways, as by vars()", ())
         for key in keys:
-            inner = f"{name}.{key}".lstrip(".") if type(key) is str else f"an item of {name}"
-            self.guards.add("{}[{}] is {}", x, key, x[key], name=inner)
-            copy[self.copy(key, name)] = self.copy(x[key], inner)
-        self.watch(name, lambda: copy)
+            self.guards.add("{}[{}] is {}", x, key, x[key], name=_inner(name, key))
+            copy[self.copy(key, name)] = self.copy(x[key], _inner(name, key))
 
     def _attributes(self, x: Any, copy: Any, names: Iterable[str], name: str) -> Any:
         self._items(vars(x), vars(self.keep(x, copy)), names, name)
+        return copy
+
+    def _module(self, space: dict[str, Any]) -> ModuleType:
+        """The one copy of these globals, so that each function sees what another writes there."""
+        if id(space) not in self.modules:
+            module = self.modules[id(space)] = ModuleType(str(space.get("__name__")))
+            vars(module)["__builtins__"] = {"__import__": Trap("it imports")}
+            self.named.append(("", module))
+        return self.modules[id(space)]
+
+    def _cell(self, cell: CellType, name: str) -> Any:
+        """A cell holds a variable that several functions share."""
+        copy = self.keep(cell, CellType())
+        if cell == copy:  # the variable has no value yet
+            self.guards.add("{} == {}", cell, CellType(), name=name)
+        else:
+            self.guards.add("{}.cell_contents is {}", cell, cell.cell_contents, name=name)
+            copy.cell_contents = self.copy(cell.cell_contents, name)
         return copy
 
     def _function(self, f: Any, name: str) -> Any:
@@ -158,30 +178,22 @@ class World:
                 return Trap(f"{f.__name__} {objections[0]}")
             self.names |= attributes
             self.stored |= stored
-            self.guards.add("{}.__code__ is {}", f, f.__code__)
-            space = {"__builtins__": {"__import__": Trap("it imports")}, "__name__": f.__module__}
-        cells = [self.copies.get(id(cell)) or CellType() for cell in f.__closure__ or ()]
-        copy = self.keep(f, FunctionType(f.__code__, space, f.__name__, None, tuple(cells)))
-        for variable, cell, new in zip(
-            f.__code__.co_freevars, f.__closure__ or (), cells, strict=True
-        ):
-            if id(cell) not in self.copies and cell != CellType():
-                self.keep(cell, new).cell_contents = self.copy(cell.cell_contents, variable)
-                if not ours:
-                    self.guards.add(
-                        "{}.cell_contents is {}", cell, cell.cell_contents, name=variable
-                    )
-                    self.watch(variable, functools.partial(_contents, new))
+            self.guards.add("{}.__code__ is {}", f, f.__code__, name=name)
+            space = vars(self._module(space))
+        cells = tuple(map(self.copy, f.__closure__ or (), f.__code__.co_freevars))
+        if id(f) in self.copies:  # one of its cells has led back to it
+            return self.copies[id(f)]
+        copy = self.keep(f, FunctionType(f.__code__, space, f.__name__, None, cells))
         if ours:
             copy.__defaults__, copy.__kwdefaults__ = f.__defaults__, f.__kwdefaults__
             return copy
         for attribute in "__defaults__", "__kwdefaults__":
-            self.guards.add(f"{{}}.{attribute} is {{}}", f, getattr(f, attribute))
+            self.guards.add(f"{{}}.{attribute} is {{}}", f, getattr(f, attribute), name=name)
             setattr(copy, attribute, self.copy(getattr(f, attribute), f"a default of {name}"))
         for builtin in (names - f.__globals__.keys()) & f.__builtins__.keys():
-            self.guards.add("{} not in {}", builtin, f.__globals__)
+            self.guards.add("{} not in {}", builtin, f.__globals__, name=builtin)
             self.guards.add("{}[{}] is {}", f.__builtins__, builtin, f.__builtins__[builtin])
-            space[builtin] = self.copy(f.__builtins__[builtin], builtin)
+            copy.__builtins__[builtin] = self.copy(f.__builtins__[builtin], builtin)
         self._items(f.__globals__, space, names & f.__globals__.keys(), "")
         return self._attributes(f, copy, vars(f).keys() & self.names, name)
 
@@ -190,12 +202,12 @@ class World:
         own = vars(cls)
         if cls in (object, *NAMESPACES):
             return cls
-        self.guards.add("[*{}] == {}", own, [*own])
+        self.guards.add("[*{}] == {}", own, [*own], name=cls.__name__)
         if is_ours(cls):
             is_shared = self.is_untouched(cls) and self.stored & own.keys() <= {"training"}
             return cls if is_shared and all(self.copy(b, "") is b for b in cls.__bases__) else None
         bases = tuple(self.copy(base, base.__name__) for base in cls.__bases__)
-        if Trap in map(type, bases) or any(map(is_pure, bases)):  # such as `dict`
+        if any(type(base) is not type or is_pure(base) for base in bases):  # such as Tensor or dict
             return None
         if not cls.__flags__ & WRITTEN_IN_PYTHON or "__slots__" in own or "__del__" in own:
             return None
@@ -216,7 +228,6 @@ class World:
                 entries[key] = self.copy(entry, key)
         for key, entry in entries.items():
             setattr(copy, key, entry)
-        self.watch(cls.__name__, lambda: vars(copy))
         return copy
 
     def _instance(self, x: Any, name: str) -> Any:
@@ -225,8 +236,8 @@ class World:
             return None
         attributes = vars(x)
         self.guards.add("type({0}) is {1} and {0}.__dict__ is {2}", x, type(x), attributes)
-        self.guards.add("[*{}] == {}", attributes, [*attributes])
-        names = attributes.keys() & self.names
+        self.guards.add("[*{}] == {}", attributes, [*attributes], name=name)
+        names = attributes.keys() & (self.names | OUR_CALLS)
         # Our own code, and the `==` and `repr` of the last two, use attributes that nobody names.
         if isinstance(x, (Module, *NAMESPACES)) or dataclasses.is_dataclass(x):
             names = set(attributes)
@@ -234,12 +245,28 @@ class World:
         if isinstance(x, Optimizer):
             names = names - {"state", "steps"} | {"params"}
             for key in "state", "steps", "_settings":
-                vars(copy)[key] = Trap("it uses an optimiser's state, or an update of your own")
+                vars(copy)[key] = Trap(
+                    f"it changes a setting of {name}, uses its state, or has an update of your own"
+                )
         return self._attributes(x, copy, [key for key in attributes if key in names], name)
 
 
-def _contents(cell: CellType) -> dict[int, Any]:
-    return {0: cell.cell_contents} if cell != CellType() else {}
+def _contents(x: Any) -> Any:
+    """The pairs of a key and an item in a copy. Those of a tensor are replay.py's concern."""
+    kind = type(x)
+    if kind is CellType:
+        return {None: x.cell_contents} if x != CellType() else {}
+    if kind in (list, set):
+        return enumerate(x)
+    if kind in (dict, OrderedDict):
+        return x
+    return {} if issubclass(kind, Tensor) else getattr(x, "__dict__", {})
+
+
+def _inner(name: str, key: Any) -> str:
+    """What to call an attribute or an item of `name`, in a report."""
+    is_named = type(key) is str and key != "_layers"  # Sequential's list goes by the model's name
+    return f"{name}.{key}".lstrip(".") if is_named else name
 
 
 def _has_own_hook(cls: type) -> bool:
