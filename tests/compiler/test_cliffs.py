@@ -278,7 +278,7 @@ def test_each_length_is_compiled_once_it_is_common(effect, kind, monkeypatch):
 
     calls = [[normal(length, 3)] for length in (2, 3, 4)]
     early = compare(make, calls * 2).report()
-    assert "compiled only once they have come 3 times: " in early
+    assert "compiled only after 3 repeats: " in early
     assert "optimizer.step()" in early
     assert_native(compare(make, calls * 6), effect)
 
@@ -290,6 +290,6 @@ def test_calls_that_wait_for_a_program_mostly_skip_the_tape(monkeypatch):
     for _ in range(cache.MIN_REPEATS + 2):
         assert step(Tensor(np.zeros(3))).item() == 0
         reports.append(step.report())
-    assert sum("tanh and all after it, as shapes vary" in each for each in reports) > 85
+    assert sum("tanh and all after it, as shapes or branches" in each for each in reports) > 85
     assert not reports[-2].endswith(ALL_NATIVE)
     assert reports[-1].endswith(ALL_NATIVE)

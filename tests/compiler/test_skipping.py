@@ -204,6 +204,7 @@ EFFECTS = [
     "extra = np.ones_like(x) * 0.9",
     "loss = loss * {0: 2.0, 1: 3.0}.get(y[0], 1.0)",
     "loss = loss * np.sum(x != None)",
+    "loss = loss * (1 + len([0] * y[0]))",
     "loss = loss * np.dot(x.astype(np.float32), 0.1).sum()",
     "extra = x[:, :2].dot(buffer)",
     "loss = loss * len(half.state_dict())",

@@ -119,4 +119,4 @@ class Cache(threading.local):
     def why_no_program(self) -> str:
         if len(self.programs) >= MOST_PROGRAMS:
             return f"the function has met too many shapes: it keeps {MOST_PROGRAMS} programs"
-        return f"shapes vary, and these are compiled only once they have come {MIN_REPEATS} times"
+        return f"shapes or branches vary, and these are compiled only after {MIN_REPEATS} repeats"

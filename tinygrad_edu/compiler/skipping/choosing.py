@@ -23,8 +23,8 @@ MOST_REPLAYS = 16
 
 FIRST_CALL = MustRun("its arguments were new, in shape, in dtype, or as numbers or objects", ())
 RARE = MustRun(
-    f"it has {FIRST_REPLAYS} skipped forms or more: each further one, up to {MOST_REPLAYS}, "
-    f"waits for {MIN_REPEATS} calls that it could serve",
+    f"only the first {FIRST_REPLAYS} kinds of call are skipped at once: further ones, up to "
+    f"{MOST_REPLAYS}, wait for {MIN_REPEATS} repeats",
     (),
 )
 DEBUGGED = MustRun("a debugger or a profiler is running", ())

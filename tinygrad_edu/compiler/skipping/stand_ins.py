@@ -27,7 +27,7 @@ class Unread(Symbol):
     def value(self) -> Any:
         if sys._getframe(1).f_code is Tensor.item.__code__:  # this number may still be returned
             return _Item(self)
-        raise MustRun(f"it reads {'an array' if self.is_array else 'the value of a tensor'}")
+        raise MustRun(f"it reads the numbers in {'an array' if self.is_array else 'a tensor'}")
 
 
 @dataclass
@@ -55,11 +55,21 @@ class ArrayStandIn(Tensor):
     def _become(self, new: Node) -> NoReturn:
         raise MustRun("it writes to a NumPy array")
 
-    def __eq__(self, other: object) -> Any:
+    def __eq__(self, other: Any) -> Any:
         return np.equal(self, other)  # unlike a Tensor, an array compares each element with None
 
-    def __ne__(self, other: object) -> Any:
+    def __ne__(self, other: Any) -> Any:
         return np.not_equal(self, other)
+
+    def __mul__(self, other: Array) -> Any:
+        if type(other) in (list, tuple) and not self.shape:
+            raise MustRun("it may repeat a list as often as an element of an array says")
+        return super().__mul__(other)
+
+    __rmul__ = __mul__
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise MustRun("it gives an array to NumPy where a tensor could not go")
 
     def __hash__(self) -> NoReturn:
         raise MustRun("it uses an element of an array as a key")

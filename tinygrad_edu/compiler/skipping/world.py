@@ -116,7 +116,7 @@ class World:
             return self._attributes(x, self._module(vars(x)), vars(x).keys() & self.names, name)
         if kind is type:
             return self._class(x)
-        return self._instance(x, name)
+        return None if issubclass(kind, Op) else self._instance(x, name)
 
     def _container(self, x: Any, name: str) -> Any:
         kind = type(x)
@@ -213,7 +213,10 @@ class World:
             return None
         if any(map(_has_own_hook, cls.__mro__[1:])):  # which making the copy would run
             return None
-        copy, entries = self.keep(cls, type(cls.__name__, bases, {})), {}
+        copy, entries = (
+            self.keep(cls, type(cls.__name__, bases, {"__module__": cls.__module__})),
+            {},
+        )
         self.guards.add("{}.__bases__ is {}", cls, cls.__bases__)
         for key, entry in own.items():
             is_special = key.startswith("__")
@@ -225,7 +228,7 @@ class World:
                 entries[key] = Trap(f"it uses {cls.__name__}.{key}")
             else:
                 self.guards.add("{}[{}] is {}", own, key, entry, name=f"{cls.__name__}.{key}")
-                entries[key] = self.copy(entry, key)
+                entries[key] = self.copy(entry, f"{cls.__name__}.{key}")
         for key, entry in entries.items():
             setattr(copy, key, entry)
         return copy
