@@ -58,6 +58,9 @@ average_gradients([w, *tensors, *tensors], weight=[3, 1][rank()])
 assert w.grad is None
 for t in tensors:
     np.testing.assert_array_equal(t.grad.numpy(), np.eye(3, 2, dtype=t.dtype) * 1.25, strict=True)
+w.grad = [np.nan if rank() else 5.0, 6.0]
+average_gradients([w], weight=1 - rank())
+assert w.grad.tolist() == [5, 6]
 time.sleep(0.3 * rank())  # a process may go on alone once the exchanges are over
 """
     done = mpiexec(2, "-c", START + program)

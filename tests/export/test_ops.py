@@ -100,3 +100,21 @@ def test_float64_stays_float64_and_small_numbers_keep_their_digits(folder):
         return [each(x) for each in functions]
 
     np.testing.assert_allclose(exported(folder, f, x)(x), f(x), rtol=1e-12)
+
+
+PAIR, COLUMN, AT = np.array([1, -1]), np.array([[0], [2], [0]]), np.s_
+INDICES = [
+    *(AT[:, PAIR, COLUMN], AT[:, PAIR, :, COLUMN], AT[:, PAIR, ..., 1, :], AT[None, 1, PAIR]),
+    *(AT[1, :, PAIR], AT[..., np.eye(4, 5, dtype=bool)], AT[:, -9::-1], AT[:, 9:0:-2, None, -2]),
+]
+
+
+@pytest.mark.parametrize("index", INDICES)
+def test_the_axes_of_an_index_land_where_numpy_puts_them(index, folder):
+    def f(x):
+        written = x.copy()
+        written[index] = -x[index]
+        return x[index], written
+
+    x = np.arange(120.0).reshape(2, 3, 4, 5)
+    exported(folder, f, x, free_axes=()).assert_equals(f, x)

@@ -194,7 +194,8 @@ def _graph_proto(onnx: Any, fit: Fit, title: str) -> Any:
         if node.kind == "input" or not in_body.isdisjoint(operands):
             in_body.add(node)
         if node.kind != "input":
-            step = helper.make_node(node.kind, map(names.get, operands), results, **attributes)
+            given = map(names.get, operands)
+            step = helper.make_node(node.kind, given, results, names[node], **attributes)
             (body if node in in_body else steps).append(step)
 
     inputs = [*map(signature, zip(*[each.inputs for each in fit.graphs], strict=True))]
