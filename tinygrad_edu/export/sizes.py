@@ -5,7 +5,7 @@ simple function of the sizes, then the file computes it from the shapes of its i
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,11 +76,9 @@ def free_axes_of(
 
 
 def _try(graph: Graph, groups: Groups, trace: Callable[..., Graph | None]) -> "Fit | None":
-    def at(sizes: Any) -> Iterator[Graph]:
-        other = trace(
-            {axis: int(n) for n, axes in zip(sizes, groups, strict=True) for axis in axes}
-        )
-        return iter([other] if other else [])
+    def at(sizes: Any) -> list[Graph]:
+        other = trace({axis: sizes[i] for i, axes in enumerate(groups) for axis in axes})
+        return [other] if other else []
 
     each = np.arange(len(groups))  # each group takes its own sizes, in changing order
     small = [2 + each, 4 + 2 * each[::-1], 7 + 3 * each, 12 + 4 * each[::-1]]
