@@ -6,8 +6,7 @@ import pytest
 import tinygrad_edu as tg
 from tinygrad_edu import nn
 from tinygrad_edu.core import topological_order
-from tinygrad_edu.inspection import Fold, find_folds, nesting
-from tinygrad_edu.naming import source
+from tinygrad_edu.inspection import Fold, find_folds
 
 from ..viz import models
 from ..viz.models import sigmoid
@@ -186,7 +185,6 @@ def one_op_a_turn_or_another(x):
 
 
 def test_recursion_far_deeper_than_a_source_loses_no_op():
-    assert nesting.DEEPEST == source.MOST_CALLS
     result = recursion(tg.Tensor(1.0, requires_grad=True), 300)
     assert folds_of(result).ops == topological_order(result.node)[1:]
 

@@ -1,4 +1,6 @@
-"""The graph that a reader sees: a box for each closed fold, and for each node outside them all.
+"""The graph that a reader sees, in which each closed module, function or loop is a single box.
+
+Those parts are the folds of `folds.py`. Each node outside all closed folds has a box of its own.
 
 >>> model = tg.nn.Sequential(tg.nn.Linear(2, 3), tg.nn.ReLU())
 >>> order = tg.core.topological_order(model(np.ones((5, 2))).node)
@@ -17,7 +19,7 @@ from dataclasses import dataclass, field
 from ..core import Node
 from .folds import Fold
 
-READABLE = 26  # folds are opened while they make no more steps than this
+READABLE = 26  # folds are opened while that makes no more boxes than this, leaves aside
 MOST_TURNS, MOST_LAYERS = 3, 20  # a loop with more than this is shown by one of its turns
 SMALL = 12  # a function with more ops than this is more than one step
 
@@ -65,18 +67,18 @@ def find_boxes(whole: Fold, opened: Container[Fold]) -> list[Box]:
     for box in steps:
         if box.folds:
             _hide_leaves(box, uses)
-    places: dict[Node, Fold] = {}  # a leaf stands in the innermost fold that has all its users
+    homes: dict[Node, Fold] = {}  # a leaf stands in the innermost fold that has all its users
     for box in steps:
         for leaf in (each for each in box.inputs if each.op is None):
-            around = places.get(leaf, box.around).outward()
-            places[leaf] = next(fold for fold in box.around.outward() if fold in around)
+            around = homes.get(leaf, box.around).outward()
+            homes[leaf] = next(fold for fold in box.around.outward() if fold in around)
     boxes: list[Box] = []
     for box in steps:
         for leaf in box.inputs:
-            if place := places.pop(leaf, None):
+            if home := homes.pop(leaf, None):
                 # `model(array)` makes the array's node inside the model, but it came from outside.
                 is_input = not (boxes or leaf.requires_grad or leaf.is_number)
-                boxes.append(Box([leaf], whole if is_input else place))
+                boxes.append(Box([leaf], whole if is_input else home))
         boxes.append(box)
     shown = {box.node for box in boxes}
     return boxes + [Box([x], whole) for x in whole.results if not x.op and x not in shown]
@@ -91,28 +93,27 @@ def is_repetition(loop: Fold) -> bool:
 
 def _steps(fold: Fold, opened: Container[Fold]) -> Iterator[Box]:
     """The boxes inside an open fold, without the leaves."""
-    joins = is_repetition(fold)
+    is_long = is_repetition(fold)
 
     def is_closed(part: Fold | Node) -> bool:
-        is_wrapper = (
-            bool(fold.turns) and not joins and isinstance(part, Fold) and len(part.parts) < 2
-        )
-        return isinstance(part, Fold) and part not in opened and not is_wrapper
+        if isinstance(part, Node) or part in opened:
+            return False
+        # In a short loop, a turn with only one part is shown as that part.
+        return is_long or part.kind != "turn" or len(part.parts) > 1
 
     for closed, run in itertools.groupby(fold.parts, is_closed):
-        parts = list(run)
-        if closed:
-            folds = [part for part in parts if isinstance(part, Fold)]
-            yield from (_closed(x, fold) for x in ([folds] if joins else [[y] for y in folds]))
+        if closed and is_long:  # the turns before the open one share a box, as do those after it
+            yield _closed([part for part in run if isinstance(part, Fold)], fold)
             continue
-        for part in parts:
-            if isinstance(part, Fold):
-                yield from _steps(part, opened)
-            else:
+        for part in run:
+            if isinstance(part, Node):
                 yield Box([part], fold, inputs=list(part.inputs))
+            else:
+                yield from [_closed([part], fold)] if closed else _steps(part, opened)
 
 
 def _closed(folds: list[Fold], around: Fold) -> Box:
+    """One box for a fold, or for turns in a row. What those only hand one another is hidden."""
     results = [node for fold in folds for node in fold.results]
     inputs = dict.fromkeys(node for fold in folds for node in fold.inputs)
     made = set(results)
@@ -134,19 +135,19 @@ def _hide_leaves(box: Box, uses: Counter[Node]) -> None:
     elif any(x.op or not x.requires_grad for x in box.inputs):  # not the `x` of `sigmoid(x)`
         box.parameters = [node for node in private if node.requires_grad]
     constants = [node for node in private if not node.requires_grad]
-    others = set(box.inputs).difference(box.parameters, constants)
-    # An array becomes a node only when an op meets it, so we cannot tell data from a mask. The
-    # first is taken for data if nothing else goes in, or in a function like `cost(A, Y)`.
+    shown = set(box.inputs).difference(box.parameters, constants)
+    # Data should stay in sight, and a mask should not. A Tensor made outside is data. An array
+    # becomes a node only when an op meets it, so we guess: the first, if nothing else goes in or
+    # if this is a function like `cost(A, Y)`.
+    data = [node for node in constants if node.source and node.scope is box.around.scope][:2]
     arrays = [node for node in constants if node.shape]
-    is_data = not others or not (scope or box.parameters)
-    tensors = [node for node in constants if node.source and node.scope is box.around.scope]
-    if not box.is_other_turns:
-        others.update(tensors[:2] or (arrays or constants[: not others])[:is_data])
-    box.inputs = [node for node in box.inputs if node in others]
+    if not data and not (shown and (scope or box.parameters)):
+        data = arrays[:1] if arrays or shown else constants[:1]
+    box.inputs = [x for x in box.inputs if x in shown or (x in data and not box.is_other_turns)]
 
 
 def open_at_first(whole: Fold, most: int = READABLE) -> set[Fold]:
-    """The folds to open for about `most` steps, which are boxes that are not leaves.
+    """The folds to open for about `most` boxes, leaves aside.
 
     The largest go first, and those of one name go together. A long loop opens to show one turn.
     What people think of as one step stays closed, such as `nn.Linear` or their own `sigmoid`.
@@ -165,6 +166,7 @@ def open_at_first(whole: Fold, most: int = READABLE) -> set[Fold]:
         folds = max(groups.values(), key=lambda group: max(len(fold.ops) for fold in group))
         wider = opened.union(*map(opening, folds))
         more = list(_steps(whole, wider))
+        # Three boxes would say too little, so we open those even if there is no room.
         if len(more) <= most or (len(steps) <= 3 and not is_repetition(folds[0])):
             opened, steps = wider, more
         else:
@@ -175,8 +177,8 @@ def opening(fold: Fold) -> list[Fold]:
     """What to open to look inside a fold: itself, one turn of a long loop, a turn's one call."""
     if is_repetition(fold):
         return [fold, fold.example]
-    inner = [part for part in fold.parts if isinstance(part, Fold)]
-    return [fold, *inner] if fold.kind == "turn" and len(fold.parts) == 1 else [fold]
+    part, *others = fold.parts
+    return [fold, part] if fold.kind == "turn" and isinstance(part, Fold) and not others else [fold]
 
 
 def _is_one_step(fold: Fold, calls: int) -> bool:

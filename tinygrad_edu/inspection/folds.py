@@ -1,7 +1,8 @@
-"""The parts of a graph that people think in: modules, functions, loops, and the turns of a loop.
+"""The parts of a graph that people think in: modules, functions, loops, and a loop's iterations.
 
-`find_folds(order)` returns them as a tree of `Fold`s, whose root is the whole graph. The ops of a
-fold were made one after another, so folds nest and never overlap. A leaf is in no fold.
+We call each a fold, since it can be opened and closed as in an editor, and an iteration a turn.
+`find_folds(order)` returns them as a tree, whose root is the whole graph. The ops of a fold were
+made one after another, so folds nest and never overlap. A leaf is in no fold.
 
 >>> def sigmoid(z):
 ...     return 1 / (1 + np.exp(-z))
@@ -25,16 +26,17 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import CodeType
 from typing import Literal
 
-from ..core import Array, Node, Scope
+from ..core import Node, Scope
 from .layers import is_parameter, original
 from .nesting import Level, common_length, find_nesting
-from .sizes import largest
+
+Kind = Literal["graph", "module", "function", "loop", "turn"]
 
 
 @dataclass(eq=False, repr=False)
@@ -46,14 +48,15 @@ class Fold:
     holds the whole graph. Only ops that are in the graph count, so a turn may lack some.
     """
 
-    kind: Literal["graph", "module", "function", "loop", "turn"]
+    kind: Kind
     label: str  # "Linear", "sigmoid", "for t", "while", "sum" (Python's), "turn 3", "layer 3"
     parts: list[Fold | Node] = field(default_factory=list)  # folds and ops, in order of making
     parent: Fold | None = None
     scope: Scope | None = None  # of a module, or of one of our functions; not of the user's
-    site: tuple[CodeType, int] | None = None  # an instruction in the user's function or loop
+    code: CodeType | None = None  # of the user's function, or of the one that has the loop
     results: list[Node] = field(default_factory=list)  # its ops that are used outside, or outputs
-    places: dict[Node, Hashable] = field(default_factory=dict)  # each op's place in the program
+    # For each op of the graph, the instruction that made it and the calls that led there.
+    origins: dict[Node, Hashable] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.label}>"
@@ -72,9 +75,7 @@ class Fold:
     @cached_property
     def ops(self) -> list[Node]:
         """All its ops, at any depth, in order of making."""
-        return [
-            op for part in self.parts for op in (part.ops if isinstance(part, Fold) else [part])
-        ]
+        return [op for x in self.parts for op in (x.ops if isinstance(x, Fold) else [x])]
 
     @cached_property
     def inputs(self) -> list[Node]:
@@ -122,8 +123,8 @@ class Fold:
         roles: dict[Hashable, Node] = {}
         counts: Counter[Hashable] = Counter()
         for node in self.ops:
-            counts[place := self.places[node]] += 1
-            roles[place, counts[place]] = node
+            counts[origin := self.origins[node]] += 1
+            roles[origin, counts[origin]] = node
         return roles
 
     @cached_property
@@ -141,16 +142,6 @@ class Fold:
         return list(chains.values())
 
 
-def gradient_sizes(nodes: Iterable[Node], gradients: Mapping[Node, Array]) -> list[float]:
-    """The size of the gradient at each node that has one: say, along one of `loop.carried`.
-
-    >>> x = tg.Tensor(1.0).node
-    >>> gradient_sizes([x], {x: np.array([1, -3])})
-    [3.0]
-    """
-    return [largest(gradients[node]) for node in nodes if node in gradients]
-
-
 def find_folds(order: Sequence[Node], outputs: Iterable[Node] = ()) -> Fold:
     """The tree of folds of a graph in topological order. See the top of this file for an example.
 
@@ -158,24 +149,22 @@ def find_folds(order: Sequence[Node], outputs: Iterable[Node] = ()) -> Fold:
     """
     ops = [node for node in order if node.op is not None]
     nestings = list(find_nesting(ops))
-    lone = _lone_loops(nestings)
-    places: dict[Node, Hashable] = {
-        node: (node.op, *(x.key for x in levels if x.kind in ("call", "site")))
-        for node, levels in zip(ops, nestings, strict=True)
-    }
-    whole = Fold("graph", "", places=places)
-    folds = [whole]
+    one_op_loops = _one_op_loops(nestings)
+    whole = Fold("graph", "")
+    folds = [whole]  # `folds[n]` takes the ops that are inside the first `n` levels
     before: list[Level] = []
     for node, levels in zip(ops, nestings, strict=True):
-        kept, is_new_turn = _still_inside(before, levels, lone, node, folds)
-        del folds[kept + 1 :]  # `folds[n]` takes the ops that are inside the first `n` levels
+        path = (x.key for x in levels if x.kind in ("call", "instruction"))
+        whole.origins[node] = node.op, *path
+        kept, is_new_turn = _still_inside(before, levels, one_op_loops, node, folds)
+        del folds[kept + 1 :]
         if is_new_turn:
             folds[-1] = _add(folds[-1].parent, Fold("turn", "turn"))
         for level in levels[kept:]:
             folds.append(_enter(folds[-1], level))
         folds[-1].parts.append(node)
         before = levels
-    _tidy(whole, len(ops))
+    _flatten(whole, len(ops))
 
     last_use = {each: node.time for node in ops for each in node.inputs}
     for node in outputs:
@@ -191,7 +180,7 @@ def find_folds(order: Sequence[Node], outputs: Iterable[Node] = ()) -> Fold:
 
 def _add(parent: Fold | None, fold: Fold) -> Fold:
     assert parent is not None
-    fold.parent, fold.places = parent, parent.places
+    fold.parent, fold.origins = parent, parent.origins
     parent.parts.append(fold)
     return fold
 
@@ -199,34 +188,25 @@ def _add(parent: Fold | None, fold: Fold) -> Fold:
 def _enter(around: Fold, level: Level) -> Fold:
     """The fold that takes the ops inside a level."""
     if isinstance(scope := level.key, Scope):
-        return _add(
-            around, Fold("module" if scope.module else "function", scope.label, scope=scope)
-        )
+        kind: Kind = "module" if scope.module else "function"
+        return _add(around, Fold(kind, scope.label, scope=scope))
     if level.kind == "loop":
-        return _add(_add(around, Fold("loop", level.label, site=level.site)), Fold("turn", "turn"))
-    return _add(around, Fold("function", level.label, site=level.site)) if level.label else around
+        return _add(_add(around, Fold("loop", level.label, code=level.code)), Fold("turn", "turn"))
+    return _add(around, Fold("function", level.label, code=level.code)) if level.label else around
 
 
-def _lone_loops(nestings: list[list[Level]]) -> set[tuple[int, object]]:
-    """The loops whose ops all come from one place, as in `for t in ts: h = np.tanh(h)`."""
-    places = defaultdict(set)
+def _one_op_loops(nestings: list[list[Level]]) -> set[Level]:
+    """The loops whose ops all come from one instruction, as in `for t in ts: h = np.tanh(h)`."""
+    paths = defaultdict(set)
     for levels in nestings:
         for at, level in enumerate(levels):
             if level.kind == "loop":
-                places[_loop_key(level)].add(tuple(x.key for x in levels[at:] if x.kind == "site"))
-    return {key for key, found in places.items() if len(found) == 1}
-
-
-def _loop_key(level: Level) -> tuple[int, object]:
-    return id(level.site and level.site[0]), level.site if level.key == "sum" else level.key
+                paths[level].add(tuple(x.key for x in levels[at:] if x.kind == "instruction"))
+    return {loop for loop, found in paths.items() if len(found) == 1}
 
 
 def _still_inside(
-    before: list[Level],
-    levels: list[Level],
-    lone: set[tuple[int, object]],
-    node: Node,
-    folds: list[Fold],
+    before: list[Level], levels: list[Level], one_op_loops: set[Level], op: Node, folds: list[Fold]
 ) -> tuple[int, bool]:
     """How many levels an op shares with the op before it, and whether it starts a turn of the last.
 
@@ -234,52 +214,42 @@ def _still_inside(
     it was, or makes a second call from the same place.
     """
     same = common_length(before, levels)
-    parted = [each[same] for each in (before, levels) if same < len(each)]
-    is_surely_again = len(parted) == 2 or any(x.kind == "call" for x in parted)
-    if len(parted) == 2 and all(x.kind in ("site", "loop") for x in parted):
-        old, new = (x.site[1] if x.site else 0 for x in parted)
-        if new >= old:
-            return same, False
-    for at in reversed(range(same)):
-        if levels[at].kind == "scope":  # each call of a module has its own, so this is one call
-            break
-        if levels[at].kind == "loop":
-            # One call, such as `tg.split(x, 2)`, can also make several ops at one place.
-            first = next(_first_ops(folds[at + 1]))
-            is_apart = _loop_key(levels[at]) in lone or first in node.inputs
-            if is_surely_again or (is_apart and folds[0].places[first] == folds[0].places[node]):
-                return at + 1, True
-            break
-    if len(parted) == 2 and parted[0].kind in ("site", "loop"):  # called again, as by `map`
+    differing = [each[same] for each in (before, levels) if same < len(each)]
+    in_code = [x.kind in ("instruction", "loop") for x in differing]
+    if in_code == [True, True] and differing[0].offset <= differing[1].offset:
+        return same, False  # the program only went forward
+    around = [at for at in range(same) if levels[at].kind in ("scope", "loop")]
+    if around and levels[at := around[-1]].kind == "loop":  # no turn ends inside one scope
+        if len(differing) == 2 or any(x.kind == "call" for x in differing):
+            return at + 1, True
+        # Both ops have one instruction. It may have run again, or be like `tg.split(x, 2)`.
+        first: Fold | Node = folds[at + 1]
+        while isinstance(first, Fold):
+            first = first.parts[0]
+        ran_again = levels[at] in one_op_loops or first in op.inputs
+        if ran_again and folds[0].origins[first] == folds[0].origins[op]:
+            return at + 1, True
+    if len(differing) == 2 and in_code[0]:  # it went back with no loop: a new call, as by `map`
         return max(at for at in range(same) if levels[at].kind == "call"), False
     return same, False
 
 
-def _first_ops(fold: Fold) -> Iterator[Node]:
-    for part in fold.parts:
-        yield from _first_ops(part) if isinstance(part, Fold) else [part]
-
-
-def _tidy(fold: Fold, count: int) -> None:
+def _flatten(fold: Fold, count: int) -> None:
     """Put its parts in place of a loop that ran once, and of a function with all `count` ops."""
     waiting, fold.parts = fold.parts[::-1], []
     while waiting:
         part = waiting.pop()
-        if isinstance(part, Fold):
-            is_all = part.kind == "function" and not part.scope and len(part.ops) == count
-            ran_once = part.kind == "loop" and len(part.parts) == 1
-            if is_all or ran_once:
-                inside = (part.turns[0] if ran_once else part).parts
-                # Where a loop holds only a loop, we see the turns of both as the inner one's.
-                if (
-                    ran_once
-                    and isinstance(loop := inside[0], Fold)
-                    and loop.turns
-                    and not inside[1:]
-                ):
-                    loop.label = f"{part.label}, {loop.label.removeprefix('for ')}"
-                waiting += inside[::-1]
-                continue
+        if isinstance(part, Node):
+            fold.parts.append(part)
+        elif part.kind == "function" and not part.scope and len(part.ops) == count:
+            waiting += part.parts[::-1]
+        elif part.kind == "loop" and len(part.parts) == 1:
+            inner, *others = inside = part.turns[0].parts
+            # Where a loop holds only a loop, we see the turns of both as the inner one's.
+            if isinstance(inner, Fold) and inner.turns and not others:
+                inner.label = f"{part.label}, {inner.label.removeprefix('for ')}"
+            waiting += inside[::-1]
+        else:
             part.parent = fold
-            _tidy(part, count)
-        fold.parts.append(part)
+            _flatten(part, count)
+            fold.parts.append(part)

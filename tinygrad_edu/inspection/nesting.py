@@ -1,16 +1,18 @@
 """What each op ran inside: the user's calls, the loops in them, and the calls of modules.
 
-A node knows its stack of calls (`source`) and the modules around it (`scope`). The loops are read
-from the bytecode, in which every loop ends with a jump back to its start.
+An op of `h = sigmoid(U @ h)` may have the levels: call of the script, loop `for t`, instruction 40,
+call of `sigmoid`, instruction 12. A node knows its call stack (`source`) and the modules around it
+(`scope`). The loops are read from the bytecode, in which each ends with a jump back to its start.
 """
 
 import dis
 import functools
 import inspect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
+from typing import Literal
 
 from ..core import Node, Scope
 from ..ops import add
@@ -18,18 +20,19 @@ from ..ops import add
 Stack = tuple[tuple[CodeType, int], ...]
 """Calls, outermost first, each as a code object and the offset of an instruction in it."""
 
-DEEPEST = 16  # a `source` of this length has lost its outer calls
-_ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
+# After these, the next instruction can be reached only by a jump.
+EXITS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
 @dataclass(frozen=True, slots=True)
 class Level:
-    """A "scope", a "call" of the user's, a "loop" in that call, or the "site" it has got to."""
+    """One thing that an op ran inside. A "call" is the user's, and a "scope" is one of ours."""
 
-    kind: str
-    key: object
+    kind: Literal["scope", "call", "loop", "instruction"]
+    key: Hashable  # which one it is
     label: str = field(default="", compare=False)  # none for a call that nobody thinks of as one
-    site: tuple[CodeType, int] | None = field(default=None, compare=False)
+    code: CodeType | None = field(default=None, compare=False)
+    offset: int = field(default=0, compare=False)  # how far the program had got in `code`
 
 
 def find_nesting(ops: Sequence[Node]) -> Iterator[list[Level]]:
@@ -37,41 +40,48 @@ def find_nesting(ops: Sequence[Node]) -> Iterator[list[Level]]:
     stacks = _whole_stacks(ops)
     shared: dict[Scope, Stack] = {}  # the calls that all ops of a scope have in common
     for node, stack in zip(ops, stacks, strict=True):
-        for scope in _scopes(node):
+        for scope in scopes_outward(node.scope):
             before = shared.get(scope, stack)
             shared[scope] = before[: common_length(before, stack)]
-    codes = {id(code): code for stack in stacks for code, _ in stack}
+    codes = {id(code): code for stack in stacks for code, _ in stack}  # hashing code is slow
     loops = {key: _loops(code) for key, code in codes.items()}
 
     @functools.cache
-    def inside(key: int, offset: int) -> list[Level]:
-        site = codes[key], offset
+    def inside_call(key: int, offset: int) -> list[Level]:
         around = (each for each in loops[key] if each[0] <= offset <= each[1])
-        found = [Level("loop", start, label, site) for start, _, label in around]
-        return [*found, Level("site", offset, site=site)]
+        found = [Level("loop", (key, at), label, codes[key], offset) for at, _, label in around]
+        return [*found, Level("instruction", offset, offset=offset)]
 
     for node, stack in zip(ops, stacks, strict=True):
-        levels, scopes, start = [], _scopes(node), 0
-        forwards, depths = set(), []
+        # A scope begins at its module's `forward`, or else after the calls that its ops share.
+        scopes, forwards = [*scopes_outward(node.scope)][::-1], dict[Scope, int]()
         for scope in scopes:
-            own = (at for at in range(start, len(stack)) if _is_forward(stack[at][0], scope))
-            if (depth := next(own, None)) is not None:
-                forwards.add(depth)
-                start = depth + 1
-            depths.append(len(shared[scope]) if depth is None else depth)
+            for at in range(max(forwards.values(), default=-1) + 1, len(stack)):
+                if _is_forward(stack[at][0], scope):
+                    forwards[scope] = at
+                    break
+        depths = [forwards.get(scope, len(shared[scope])) for scope in scopes]
+        levels = []
         for depth in range(len(stack) + 1):
             while depths and min(depths) <= depth:
                 levels.append(Level("scope", scopes.pop(0)))
                 depths.pop(0)
-            for code, offset in stack[depth : depth + 1]:
-                label = "" if depth in forwards else _label(code)
-                levels += [
-                    Level("call", id(code), label, (code, offset)),
-                    *inside(id(code), offset),
-                ]
-        if node.op is add and stack and levels[-1].kind == "site" and "CALL" in _opname(*stack[-1]):
-            levels += [Level("loop", "sum", "sum", stack[-1]), levels[-1]]  # Python's own loop
+            if depth < len(stack):
+                code, offset = stack[depth]
+                label = "" if depth in forwards.values() else _label(code)  # the scope has one
+                levels += [Level("call", id(code), label, code), *inside_call(id(code), offset)]
+        # An addition that is made by a call, and not by `+`, is a turn of Python's `sum`.
+        is_direct = stack and levels[-1].kind == "instruction"
+        if node.op is add and is_direct and "CALL" in _opname(code, offset):
+            levels += [Level("loop", (id(code), "sum", offset), "sum", code, offset), levels[-1]]
         yield levels
+
+
+def scopes_outward(scope: Scope | None) -> Iterator[Scope]:
+    """This call of a module or of a function of ours, and then those around it."""
+    while scope is not None:
+        yield scope
+        scope = scope.parent
 
 
 def common_length(a: Sequence[object], b: Sequence[object]) -> int:
@@ -85,12 +95,12 @@ def common_length(a: Sequence[object], b: Sequence[object]) -> int:
 
 
 def _whole_stacks(ops: Sequence[Node]) -> list[Stack]:
-    """Each op's calls. Those that a deep stack has lost are taken from the op after it."""
+    """Each op's calls. A `source` has only the innermost, so the rest come from the next op."""
     stacks: list[Stack] = []
     later: Stack = ()
     for node in reversed(ops):
-        stack = tuple((code, _start(code, at)) for code, at in node.source[::-1]) or later
-        if len(node.source) >= DEEPEST and later:
+        stack = tuple((code, _call_offset(code, at)) for code, at in node.source[::-1]) or later
+        if later and stack[0][0].co_name != "<module>":
             stack = _lined_up(stack, later)
         stacks.append(later := stack)
     stacks.reverse()
@@ -113,14 +123,6 @@ def _lined_up(stack: Stack, other: Stack) -> Stack:
     return other[:added] + stack[cut:]
 
 
-def _scopes(node: Node) -> list[Scope]:
-    scopes, scope = [], node.scope
-    while scope is not None:
-        scopes.append(scope)
-        scope = scope.parent
-    return scopes[::-1]
-
-
 def _is_forward(code: CodeType, scope: Scope) -> bool:
     """Whether this is the `forward` that the user wrote for the module of a scope."""
     if scope.module is None or code.co_name != "forward":
@@ -129,8 +131,8 @@ def _is_forward(code: CodeType, scope: Scope) -> bool:
     return code.co_qualname.rpartition(".")[0].rpartition(".")[2] in classes
 
 
-def _start(code: CodeType, offset: int) -> int:
-    """One offset for a call, which may come from its caches or, in 3.11, from its PRECALL."""
+def _call_offset(code: CodeType, offset: int) -> int:
+    """The offset of a CALL. Python may report one in the caches after it, or in 3.11's PRECALL."""
     step = 2 if _opname(code, offset) == "PRECALL" else -2
     while _opname(code, offset) in ("CACHE", "PRECALL"):
         offset += step
@@ -151,7 +153,7 @@ def _label(code: CodeType) -> str:
 
 @functools.lru_cache(maxsize=256)
 def _loops(code: CodeType) -> list[tuple[int, int, str]]:
-    """The first and last offset of each loop, and its first words. Outer ones come first."""
+    """The first and last offset of each loop, and a label such as "for t". Outer ones first."""
     instructions = list(dis.get_instructions(code))
     ends, targets, is_reached = {}, set(), True
     for each in instructions:
@@ -161,7 +163,7 @@ def _loops(code: CodeType) -> list[tuple[int, int, str]]:
             targets.add(each.argval)
             if each.argval <= each.offset:
                 ends[each.argval] = each.offset
-        is_reached = is_reached and not each.opname.startswith(_ENDS)
+        is_reached = is_reached and not each.opname.startswith(EXITS)
     loops: list[tuple[int, int, str]] = []
     for start, end in sorted(ends.items()):
         if loops and start <= loops[-1][1] < end:  # a `continue` goes to an earlier start

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+from ..inspection.nesting import EXITS
 from .source import Site
 
 GAP = "{}"
@@ -115,10 +116,6 @@ def read(code: CodeType) -> Reading:
     return _readings[id(code)]
 
 
-# After these, the next instruction can be reached only by a jump.
-_ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
-
-
 def _read(code: CodeType) -> Reading:
     instructions = list(dis.get_instructions(code))
     loop_ends = {i.argval: i.offset for i in instructions if "BACKWARD" in i.opname}
@@ -143,7 +140,7 @@ def _read(code: CodeType) -> Reading:
             for each in (frame, *waiting.values()):  # which round's value is left is not known
                 for name in variables_of(instruction):
                     each.variables.pop(name, None)
-        if opname.startswith(_ENDS):
+        if opname.startswith(EXITS):
             frame = None
     return instructions, expressions
 

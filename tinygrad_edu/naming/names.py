@@ -1,4 +1,8 @@
-"""A name for each node of a graph, from the variables that the user's program keeps it in."""
+"""A name for each node of a graph, from the variables that the user's program keeps it in.
+
+A node knows the instruction that made it, and `bytecode.py` says where that result was stored: the
+`Z` of `Z = W @ X`. A node that was stored nowhere takes the name that it has as an operand: `W`.
+"""
 
 import itertools
 from collections import defaultdict
@@ -7,6 +11,7 @@ from typing import Any
 
 from ..core import Node, Op, Scope, mode, topological_order
 from ..inspection import find_users
+from ..inspection.nesting import scopes_outward
 from ..ops.indexing import ARRAY
 from .bytecode import Expression, expression_at
 from .repeats import tell_apart
@@ -84,9 +89,8 @@ class _Program:
         self.nodes = nodes
         self.expressions: dict[tuple[int, int], Expression] = {}
         self.users = find_users(nodes)
-        self.call = {
-            node: _library_call(node.scope, node.source[0]) for node in nodes if node.source
-        }
+        # For each node with a source, the layer or function of ours that the user called for it.
+        self.call = {x: _library_call(x.scope, x.source[0]) for x in nodes if x.source}
         self.inner = {node for node in self.call if self._is_inner(node)}
         self.state = self._state_names()
 
@@ -128,7 +132,7 @@ class _Program:
                 if self.at(here[0]) is self.at(site):
                     return True
             elif layer.parent and any(  # a layer of the user's, too deep to know who called it
-                each.parent is layer.parent and each is not layer for each in _outward(user.scope)
+                x.parent is layer.parent and x is not layer for x in scopes_outward(user.scope)
             ):
                 return True
         return False
@@ -209,7 +213,7 @@ class _Program:
         modules: dict[int, tuple[Any, str]] = {}
         seen: set[Scope] = set()
         for node in self.call:
-            scopes = list(itertools.takewhile(lambda each: each not in seen, _outward(node.scope)))
+            scopes = [*itertools.takewhile(lambda x: x not in seen, scopes_outward(node.scope))]
             seen.update(scopes)
             for scope in reversed(scopes):
                 if scope.module and (module := scope.module()) is not None:
@@ -240,20 +244,14 @@ def _is_any_x(operand: Node, written: Expression, user: Node) -> bool:
     return is_argument and written.name in ("x", "X") and operand.op is not None
 
 
-def _outward(scope: Scope | None) -> Iterator[Scope]:
-    while scope is not None:
-        yield scope
-        scope = scope.parent
-
-
 def _is_within(node: Node, scope: Scope | None) -> bool:
-    return scope is not None and scope in _outward(node.scope)
+    return scope is not None and scope in scopes_outward(node.scope)
 
 
 def _library_call(innermost: Scope | None, site: Site) -> Scope | None:
     """The call of a layer or composed function of ours that the user's code made at `site`."""
     call = None
-    for scope in _outward(innermost):
+    for scope in scopes_outward(innermost):
         if scope.module is not None:
             module = scope.module()
             if module is None:

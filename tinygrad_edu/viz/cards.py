@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ..core import Array, Node, topological_order
-from ..inspection import Box, Fold, find_boxes, find_folds, gradient_sizes, is_repetition, largest
+from ..inspection import Box, Fold, find_boxes, find_folds, is_repetition, largest
 from ..naming import find_names
 from ..ops.recurrent import recurrence
 from .calls import call_text, operand_labels
@@ -70,7 +70,7 @@ def describe(outputs: Sequence[Node], choice: Choice) -> Diagram:
     cards = [_card(box, outputs, names, gradients) for box in start + end]
     groups = [[box] for box in start + end]
     if middle:
-        cards.insert(len(start), _gap(middle, gradient_sizes(trail, gradients)))
+        cards.insert(len(start), _gap(middle, _sizes(trail, gradients)))
         groups.insert(len(start), middle)
     _connect(cards, groups, names)
     return Diagram(cards, problem or f"Each gradient is ∂ {names.get(loss, 'result')} / ∂ value.")
@@ -87,6 +87,10 @@ def _connect(cards: list[Card], groups: list[list[Box]], names: Mapping[Node, st
             is_one_of_few = 1 < len(groups[places[node]][0].results) <= LISTED
             card.inputs.append((places[node], names.get(node, label) if is_one_of_few else label))
         card.inputs = card.inputs if is_op else list(dict.fromkeys(card.inputs))
+
+
+def _sizes(nodes: list[Node], gradients: Mapping[Node, Array]) -> list[float]:
+    return [largest(gradients[node]) for node in nodes if node in gradients]
 
 
 def _sample(nodes: list[Node]) -> list[Node]:
@@ -128,7 +132,7 @@ def _card(
     card.gradient = excerpt(gradients[node]) if node in gradients else None
 
     def row(words: str, nodes: list[Node]) -> tuple[str, float | None]:
-        sizes = gradient_sizes(nodes, gradients)
+        sizes = _sizes(nodes, gradients)
         return words, largest(np.array(sizes)) if sizes else None
 
     if len(others := box.results[:-1]) < LISTED:
@@ -142,7 +146,7 @@ def _card(
         card.rows.append(row(f"{count:,} parameters", box.parameters))
     for chain in _chains(box):
         ends = " to ".join(names.get(chain[at], ("first", "last")[at]) for at in (0, -1))
-        card.trails.append((ends, gradient_sizes(_sample(chain), gradients)))
+        card.trails.append((ends, _sizes(_sample(chain), gradients)))
     for gates in (each.inputs[-1] for each in _recurrences(box)):
         steps = spread(gates.shape[1], TRAIL) if gates in gradients else []
         sizes = [largest(gradients[gates][:, step]) for step in steps]

@@ -57,7 +57,7 @@ class Explanation:
         opened, closed = (_called(whole, labels) for labels in (open, close))
         opened |= {x.parent for x in opened if x.kind == "turn" and x.parent}
         # An inner loop runs many times, perhaps for more turns or fewer. Its runs go together.
-        loops = {x: (x.label, id(x.site[0])) for x in whole.walk() if x.turns and x.site}
+        loops = {x: (x.label, id(x.code)) for x in whole.walk() if x.turns}
         long = {place for loop, place in loops.items() if is_repetition(loop) and _repeats(loop)}
         closed |= {loop for loop, place in loops.items() if place in long} - opened
         self._folding = Folding(whole, closed, opened)

@@ -30,11 +30,11 @@ def whole_activations(whole: Fold, keep: Container[Node]) -> dict[Node, Node]:
     <op sigmoid>
     """
     users = find_users([*whole.inputs, *whole.ops])
-    places = defaultdict(list)  # the turns of a loop should read alike, so it is all or none
+    by_origin = defaultdict(list)  # the turns of a loop should read alike, so it is all or none
     for node in whole.ops:
-        places[whole.places[node]].append(node)
+        by_origin[whole.origins[node]].append(node)
     found: dict[Node, Node] = {}
-    for nodes in places.values():
+    for nodes in by_origin.values():
         wholes = {}
         for node in nodes:
             if (one := _as_one_op(node, users, keep)) is None:

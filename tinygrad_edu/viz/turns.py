@@ -93,7 +93,7 @@ class Turns:
         """Add the parts of a fold. `seen` counts what has come before in this turn."""
         for part in fold.parts:
             block = self.blocks[-1]
-            kind = fold.places[part] if isinstance(part, Node) else part.label
+            kind = fold.origins[part] if isinstance(part, Node) else part.label
             seen[kind] += 1
             key = block.loops, kind, seen[kind]
             if isinstance(part, Node):
