@@ -57,10 +57,10 @@ def test_a_loop_is_shown_once_with_its_count_and_the_gradient_along_what_it_carr
     for _ in range(200):
         h = w * h + 1
     assert origins(h) == ["parameter", "input", "multiply", "number", "add", "turns 2 to 200"]
-    [(_, sizes)] = describe(h.node).cards[-1].trails
+    [(_, sizes)] = describe(h.node).cards[-1].strips
     assert (sizes[0], sizes[-1], sizes) == (0.5**198, 1, sorted(sizes))
     loop = describe(h.node, close=["for _"]).cards[-1]
-    assert (loop.origin, loop.trails[0][1][0]) == ("for _ × 200", 0.5**199)
+    assert (loop.origin, loop.strips[0][1][0]) == ("for _ × 200", 0.5**199)
 
 
 def test_any_turn_can_be_opened_and_the_turns_stay_in_order():
@@ -73,8 +73,8 @@ def test_any_turn_can_be_opened_and_the_turns_stay_in_order():
 def test_a_recurrent_layer_shows_the_gradient_at_each_step():
     layer, x = nn.RNN(1, 1, bias=False, nonlinearity="relu"), np.ones((10, 1, 1), np.float32)
     layer.load_state_dict({"weight_ih_l0": np.ones((1, 1)), "weight_hh_l0": np.full((1, 1), 0.5)})
-    [card] = [card for card in describe(layer(x)[1].sum().node).cards if card.trails]
-    assert card.trails == [("steps 1 to 10", [0.5**n for n in range(9, -1, -1)])]
+    [card] = [card for card in describe(layer(x)[1].sum().node).cards if card.strips]
+    assert card.strips == [("steps 1 to 10", [0.5**n for n in range(9, -1, -1)])]
 
 
 def test_a_loop_over_layers_shows_each_layer_with_its_weights():
@@ -102,7 +102,7 @@ def test_the_middle_of_a_long_chain_is_one_card_that_shows_the_gradient_vanish()
     model = nn.Sequential(*(nn.Sigmoid() for _ in range(100)))
     shown = describe(model(Tensor(1.0, requires_grad=True)).node).cards
     [gap] = [card for card in shown if card.kind == "gap"]
-    [(_, sizes)] = gap.trails
+    [(_, sizes)] = gap.strips
     assert (gap.origin, sizes) == ("83 more steps", sorted(sizes))
     assert sizes[0] < 1e-50 < 1e-7 < sizes[-1]
     assert all(source < place for place, card in enumerate(shown) for source, _ in card.inputs)

@@ -1,4 +1,4 @@
-"""What a picture shows: a card for each box of the folded graph."""
+"""What a picture shows: a card for each tensor, and for each closed module, function or loop."""
 
 import math
 from collections import Counter
@@ -20,7 +20,7 @@ from .gradients import find_gradients
 Kind: TypeAlias = Literal["number", "input", "parameter", "op", "module", "result", "gap", "tag"]
 
 LISTED = 4  # the most parameters, results, carried values or kinds of op on one card
-TRAIL = 24  # gradients that are sampled along a loop, or along a part that is left out
+STRIP = 24  # colours in a strip, which shows gradients' sizes along a loop or a part left out
 LONGEST, LONGEST_IF_ASKED = 80, 300  # more boxes than this, and the middle is left out
 ENDS = 9  # the boxes that are then kept at each end
 
@@ -36,7 +36,7 @@ class Card:
     value: Excerpt | None = None
     gradient: Excerpt | None = None
     rows: list[tuple[str, float | None]] = field(default_factory=list)  # text, and a size
-    trails: list[tuple[str, list[float]]] = field(default_factory=list)  # text, and sizes in order
+    strips: list[tuple[str, list[float]]] = field(default_factory=list)  # text, and sizes in order
     inputs: list[tuple[int, str]] = field(default_factory=list)  # a card's place, and a label
     around: tuple[Fold, ...] = ()  # the frames that it is in, outermost first
 
@@ -62,15 +62,15 @@ def describe(outputs: Sequence[Node], choice: Choice) -> Diagram:
     middle, end = [], []
     if len(start) > (LONGEST if choice == Choice() else LONGEST_IF_ASKED):
         start, middle, end = start[:ENDS], start[ENDS:-ENDS], start[-ENDS:]
-    trail = _sample([box.node for box in middle if box.node.op and box.node.requires_grad])
-    wanted = {node for box in start + end for node in _measured(box)}.union(trail)
+    strip = _sample([box.node for box in middle if box.node.op and box.node.requires_grad])
+    wanted = {node for box in start + end for node in _measured(box)}.union(strip)
     loss = max(outputs, key=lambda node: (node.requires_grad, math.prod(node.shape) == 1))
     gradients, problem = find_gradients(topological_order(loss), wanted)
 
     cards = [_card(box, outputs, names, gradients) for box in start + end]
     groups = [[box] for box in start + end]
     if middle:
-        cards.insert(len(start), _gap(middle, _sizes(trail, gradients)))
+        cards.insert(len(start), _gap(middle, _sizes(strip, gradients)))
         groups.insert(len(start), middle)
     _connect(cards, groups, names)
     return Diagram(cards, problem or f"Each gradient is ∂ {names.get(loss, 'result')} / ∂ value.")
@@ -94,7 +94,7 @@ def _sizes(nodes: list[Node], gradients: Mapping[Node, Array]) -> list[float]:
 
 
 def _sample(nodes: list[Node]) -> list[Node]:
-    return [nodes[place] for place in spread(len(nodes), TRAIL)]
+    return [nodes[place] for place in spread(len(nodes), STRIP)]
 
 
 def _chains(box: Box) -> list[list[Node]]:
@@ -126,7 +126,7 @@ def _card(
     box: Box, outputs: Sequence[Node], names: Mapping[Node, str], gradients: Mapping[Node, Array]
 ) -> Card:
     node, kind = box.node, _kind(box, outputs)
-    card = Card(kind, names.get(node, ""), _origin(box) or kind, around=_frames(box.around))
+    card = Card(kind, names.get(node, ""), _heading(box) or kind, around=_frames(box.around))
     card.shape = str(node.shape) if node.shape else "scalar"
     card.value = excerpt(node.value)
     card.gradient = excerpt(gradients[node]) if node in gradients else None
@@ -146,11 +146,11 @@ def _card(
         card.rows.append(row(f"{count:,} parameters", box.parameters))
     for chain in _chains(box):
         ends = " to ".join(names.get(chain[at], ("first", "last")[at]) for at in (0, -1))
-        card.trails.append((ends, _sizes(_sample(chain), gradients)))
+        card.strips.append((ends, _sizes(_sample(chain), gradients)))
     for gates in (each.inputs[-1] for each in _recurrences(box)):
-        steps = spread(gates.shape[1], TRAIL) if gates in gradients else []
+        steps = spread(gates.shape[1], STRIP) if gates in gradients else []
         sizes = [largest(gradients[gates][:, step]) for step in steps]
-        card.trails.append((f"steps 1 to {gates.shape[1]:,}", sizes))
+        card.strips.append((f"steps 1 to {gates.shape[1]:,}", sizes))
     return card
 
 
@@ -161,9 +161,9 @@ def _frames(around: Fold) -> tuple[Fold, ...]:
 
 
 def _gap(boxes: list[Box], sizes: list[float]) -> Card:
-    ops = Counter(_origin(box).split("(")[0].split(" [")[0] for box in boxes if box.node.op)
+    ops = Counter(_heading(box).split("(")[0].split(" [")[0] for box in boxes if box.node.op)
     title = f"{ops.total():,} more steps" if ops else f"{len(boxes):,} more operands"
-    card = Card("gap", "", title, trails=[("first to last", sizes)] if sizes else [])
+    card = Card("gap", "", title, strips=[("first to last", sizes)] if sizes else [])
     card.rows = [(f"{count:,} × {name}", None) for name, count in ops.most_common(LISTED)]
     card.rows += [("…", None)] * (len(ops) > LISTED)
     return card
@@ -178,7 +178,7 @@ def title(fold: Fold) -> str:
     return f"{fold.label} × {len(fold.turns):,}" if fold.turns else fold.label
 
 
-def _origin(box: Box) -> str:
+def _heading(box: Box) -> str:
     return title(box.folds[0]) if len(box.folds) == 1 else box.label or call_text(box.node)
 
 

@@ -1,6 +1,7 @@
 """Fitting a long picture to a slide: it is cut into columns, as a newspaper cuts a long story.
 
-An arrow from one column to another ends at a tag, and starts again from a tag of the same name.
+An arrow from one column to another ends at a tag (a flowchart's off-page connector), and starts
+again from a tag of the same name. Cuts are chosen by dynamic programming, as TeX breaks lines.
 Sizes are in points. They are estimates, since Graphviz measures nothing until a picture is saved.
 """
 
@@ -15,7 +16,7 @@ ACROSS, DOWN, FRAME = 22, 24, 32  # between cards, and above and below the cards
 LEGEND = 80  # under the columns
 LOOPING = ("loop", "turn")
 # What is tried, in order: whether cards are brief, and how many times too large the picture is.
-STRETCHES = [(False, 1.0), (True, 1.0), (True, 1.2), (True, 1.5)]
+ATTEMPTS = [(False, 1.0), (True, 1.0), (True, 1.2), (True, 1.5)]
 
 Column = dict[int, Card]
 """Cards by their places. Their inputs are all in the same column."""
@@ -43,9 +44,9 @@ def lay_out(cards: list[Card], width: float, height: float) -> Layout:
     larger = ((False, 1.2**power) for power in itertools.count(1))
     # Where every array is small enough to write out, the numbers are what the picture is for.
     has_maps = any(card.value and card.value.shades for card in cards)
-    for is_brief, stretch in itertools.chain(STRETCHES if has_maps else STRETCHES[:1], larger):
-        needed, cuts = _best_cuts(cards, is_brief, height * stretch - LEGEND)
-        if needed <= width * stretch:
+    for is_brief, scale in itertools.chain(ATTEMPTS if has_maps else ATTEMPTS[:1], larger):
+        needed, cuts = _best_cuts(cards, is_brief, height * scale - LEGEND)
+        if needed <= width * scale:
             break
     return Layout(_with_tags(cards, cuts), is_brief)
 
@@ -104,8 +105,8 @@ def size_of(card: Card, is_brief: bool) -> tuple[float, float]:
         return 30, 22
     heading = 8.5 * len(card.name) + 6 * len(card.origin) + 5 * len(card.shape) * (not is_brief)
     widths = [heading + 25, *(4.6 * len(words) + 82 for words, _ in card.rows)]
-    widths += [4.6 * len(words) + 130 for words, _ in card.trails]
-    height = 31 + 17 * len(card.rows) + 32 * len(card.trails)
+    widths += [4.6 * len(words) + 130 for words, _ in card.strips]
+    height = 31 + 17 * len(card.rows) + 32 * len(card.strips)
     panels = [each for each in (card.value, card.gradient) if each]
     if is_brief:
         return max(*widths, 4.6 * len(card.shape) + 82 * bool(card.gradient)), height + 18

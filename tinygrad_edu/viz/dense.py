@@ -16,7 +16,7 @@ USE_DRAW = "tg.draw(loss) pictures any graph."
 
 
 @dataclass
-class Column:
+class DenseLayer:
     """A layer, drawn as a column of units. `weights` has a row for each unit."""
 
     weights: Array
@@ -26,23 +26,23 @@ class Column:
     input_name: str = ""
 
 
-def layers_of_model(modules: Iterable[Any]) -> list[Column]:
+def layers_of_model(modules: Iterable[Any]) -> list[DenseLayer]:
     """The `Linear` layers among modules, each with the module that follows it as its activation.
 
     >>> [layer.activation for layer in layers_of_model([tg.nn.Linear(2, 4), tg.nn.Tanh()])]
     ['Tanh']
     """
-    layers: list[Column] = []
+    layers: list[DenseLayer] = []
     for module in modules:
         kind = type(module).__name__
         if hasattr(module, "in_features"):
-            layers.append(Column(module.weight.numpy(), weights_name=kind))
+            layers.append(DenseLayer(module.weight.numpy(), weights_name=kind))
         elif layers and not any(module.members()) and kind != "Dropout":
             layers[-1].activation = layers[-1].activation or kind
     return _checked(layers)
 
 
-def layers_of_graph(root: Node) -> list[Column]:
+def layers_of_graph(root: Node) -> list[DenseLayer]:
     """The products with a matrix of parameters that lead to `root`, and what follows each.
 
     >>> W = tg.Tensor(np.ones((4, 2)), requires_grad=True, name="W")
@@ -56,7 +56,7 @@ def layers_of_graph(root: Node) -> list[Column]:
     found = find_activations(order).items()
     activations = {each.scores: (each.op.name, node) for node, each in found if not each.in_loss}
     feeding: dict[Node, set[Node]] = {}  # the nearest layers that a node was computed from
-    layers: list[Column] = []
+    layers: list[DenseLayer] = []
     latest: set[Node] = set()
     for node in order:
         feeding[node] = set().union(*(feeding[operand] for operand in node.inputs))
@@ -67,7 +67,7 @@ def layers_of_graph(root: Node) -> list[Column]:
             weights = np.atleast_2d(np.moveaxis(layer.operand.value, layer.weight_axis, 0))
             activation, output = _what_follows(layer.output, users, activations)
             labels = (names.get(each, "") for each in (layer.weight, output, layer.input))
-            layers.append(Column(weights, activation, *labels))
+            layers.append(DenseLayer(weights, activation, *labels))
         elif node.op is matmul and all(map(is_parameter, node.inputs)):
             raise ValueError(
                 "Both sides of a product have requires_grad=True, so either could be the weights. "
@@ -94,7 +94,7 @@ def _what_follows(
     )
 
 
-def _checked(layers: list[Column]) -> list[Column]:
+def _checked(layers: list[DenseLayer]) -> list[DenseLayer]:
     if not layers:
         raise ValueError(
             "There is no dense layer here: no nn.Linear, and no recorded product like W @ X in "

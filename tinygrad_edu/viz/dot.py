@@ -58,7 +58,7 @@ def to_dot(diagram: Diagram, width: float, height: float) -> str:
 
 def _sizes(card: Card) -> list[float]:
     sizes = [card.gradient.size if card.gradient else None, *(size for _, size in card.rows)]
-    return [x for x in sizes if x is not None] + [x for _, trail in card.trails for x in trail]
+    return [x for x in sizes if x is not None] + [x for _, strip in card.strips for x in strip]
 
 
 def _longest_path(cards: Column) -> list[int]:
@@ -121,11 +121,11 @@ def _label(card: Card, scale: GradientScale, is_brief: bool) -> str:
         parts.append(table([panels], cellspacing=3))
     if rows:
         parts.append(table((_row(*row, scale) for row in rows), cellspacing=2, cellpadding=2))
-    parts += [_trail(*trail, scale) for trail in card.trails]
+    parts += [_strip(*strip, scale) for strip in card.strips]
     return table([cell(part)] for part in parts)
 
 
-def _trail(words: str, sizes: list[float], scale: GradientScale) -> str:
+def _strip(words: str, sizes: list[float], scale: GradientScale) -> str:
     if not sizes:
         return table([[cell(text(words, 10), align="left")]], cellpadding=3)
     heading = text(words, 10) + text(f"   gradient {sizes[0]:.2g} to {sizes[-1]:.2g}", 9, MUTED)

@@ -3,16 +3,17 @@
 import functools
 import html
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..core import Node, topological_order
-from ..inspection import Fold, find_folds, is_repetition
+from ..inspection import find_folds
 from ..naming import find_names
 from ..paths import expand_home
 from ..tensors import Tensor, seed_for
+from .folding import as_labels, choose_closed
 from .lines import Line
-from .listing import Folding, Listing, write_listing
+from .listing import Listing, write_listing
 from .page import notebook_html, page_html
 
 COLUMN = 60  # the shapes line up after the lines that are no longer than this
@@ -43,24 +44,15 @@ def explain(
             "Reduce it with .sum() or .mean()."
         )
     seed_for(loss)  # which refuses a tensor that has no graph
-    return Explanation(loss.node, open, close)
+    return Explanation(loss.node, as_labels(open), as_labels(close))
 
 
 class Explanation:
     """A backward pass. `str()` is for reading, `.code` runs, and `.save` writes a file."""
 
-    def __init__(
-        self, root: Node, open: str | Iterable[str] = (), close: str | Iterable[str] = ()
-    ) -> None:
+    def __init__(self, root: Node, open: Sequence[str] = (), close: Sequence[str] = ()) -> None:
         self._root, self._names = root, find_names(root)
-        whole = find_folds(topological_order(root))
-        opened, closed = (_called(whole, labels) for labels in (open, close))
-        opened |= {x.parent for x in opened if x.kind == "turn" and x.parent}
-        # An inner loop runs many times, perhaps for more turns or fewer. Its runs go together.
-        loops = {x: (x.label, id(x.code)) for x in whole.walk() if x.turns}
-        long = {place for loop, place in loops.items() if is_repetition(loop) and _repeats(loop)}
-        closed |= {loop for loop, place in loops.items() if place in long} - opened
-        self._folding = Folding(whole, closed, opened)
+        self._folding = choose_closed(find_folds(topological_order(root)), open, close)
 
     @functools.cached_property
     def _text(self) -> str:
@@ -101,24 +93,6 @@ class Explanation:
         style = "max-height: 30em; overflow: auto; white-space: pre"
         page = notebook_html(self._root, self._names)
         return f'<pre style="{style}">{html.escape(self._text)}</pre>{page}'
-
-
-def _repeats(loop: Fold) -> bool:
-    """Whether the turns have enough in common that one body for them all is short."""
-    return len(loop.ops) > 2 * len({role for turn in loop.turns for role in turn.roles})
-
-
-def _called(whole: Fold, labels: str | Iterable[str]) -> set[Fold]:
-    labels = [labels] if isinstance(labels, str) else [*labels]
-    folds = [*whole.walk()][1:]
-    for label in labels:
-        if not any(fold.label == label for fold in folds):
-            known = dict.fromkeys(repr(fold.label) for fold in folds if fold.kind != "turn")
-            raise ValueError(
-                f"This graph has no module, function or loop called {label!r}. "
-                f"It has {', '.join(known) or 'none at all'}."
-            )
-    return {fold for fold in folds if fold.label in labels}
 
 
 def _as_text(listing: Listing) -> str:

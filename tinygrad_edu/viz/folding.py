@@ -1,14 +1,13 @@
-"""Which folds a picture opens, from the `depth`, `open` and `close` that were given to `draw`."""
+"""Which modules, functions and loops are open, given the `depth`, `open` and `close` of a call."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ..core import Node
 from ..inspection import Fold, find_boxes, is_repetition, open_at_first, opening
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     """What the user asked to see. `draw` says what each means."""
 
     depth: int | None = None
@@ -16,15 +15,27 @@ class Choice:
     close: Sequence[str] = ()
 
 
+class Folding(NamedTuple):
+    """For `explain`. A closed loop is written as a loop, and another closed fold as one line."""
+
+    whole: Fold
+    closed: set[Fold]
+    opened: set[Fold]  # by the user, who wants to see each op
+
+
+def as_labels(labels: str | Iterable[str]) -> tuple[str, ...]:
+    """`open` and `close` take one name or several."""
+    return (labels,) if isinstance(labels, str) else tuple(labels)
+
+
 def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[Fold]:
-    """The folds to open. To open one by name is to open all around it too.
+    """The folds that `draw` opens. To open one by name is to open all around it too.
 
     >>> y = tg.nansum(tg.Tensor(1.0, requires_grad=True))
     >>> whole = tg.inspection.find_folds(tg.core.topological_order(y.node))
     >>> choose_open(whole, Choice(), {}), choose_open(whole, Choice(depth=1), {})
     (set(), {<function nansum>})
     """
-    folds = list(whole.walk())[1:]
 
     def is_shown(fold: Fold) -> bool:
         """Whether a fold is outside all long loops, or in the turn of each that stands for all."""
@@ -33,20 +44,14 @@ def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[F
 
     def called(name: str) -> list[Fold]:
         """The folds with this label, or else the one on the card of the tensor with this name."""
-        found = [fold for fold in folds if fold.label == name]
-        cards = [] if found else find_boxes(whole, opened)
-        found += [box.folds[-1] for box in cards if box.folds and names.get(box.node) == name]
-        if not found:
-            labels = dict.fromkeys(repr(fold.label) for fold in folds if fold.kind != "turn")
-            raise ValueError(
-                f"This graph has no module, function, loop or folded card called {name!r}. "
-                f"It has {', '.join(labels) or 'none at all'}."
-            )
-        return found
+        boxes = find_boxes(whole, opened)
+        on_card = [box.folds[-1] for box in boxes if box.folds and names.get(box.node) == name]
+        return _labelled(whole, name, "module, function, loop or folded card", on_card)
 
     if choice.depth is None:
         opened = open_at_first(whole)
     else:
+        _, *folds = whole.walk()
         within = (x for x in folds if sum(bool(y.scope) for y in x.outward()) <= choice.depth)
         opened = set(filter(is_shown, within))
     for name in choice.open:
@@ -54,3 +59,31 @@ def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[F
         for fold in list(filter(is_shown, named)) or named[:1]:
             opened.update(opening(fold), fold.outward())
     return opened.difference(*map(called, choice.close))
+
+
+def choose_closed(whole: Fold, open: Sequence[str], close: Sequence[str]) -> Folding:
+    """The folds that `explain` closes: those asked for, and long loops that are not opened."""
+    opened, closed = (
+        {fold for label in labels for fold in _labelled(whole, label, "module, function or loop")}
+        for labels in (open, close)
+    )
+    opened |= {x.parent for x in opened if x.kind == "turn" and x.parent}
+    # An inner loop runs many times, perhaps for more turns or fewer. Its runs go together.
+    runs = {x: (x.label, id(x.code)) for x in whole.walk() if x.turns}
+    long = {runs[x] for x in runs if is_repetition(x) and _has_short_body(x)}
+    return Folding(whole, closed | ({x for x in runs if runs[x] in long} - opened), opened)
+
+
+def _has_short_body(loop: Fold) -> bool:
+    """Whether the turns have enough in common that one body for them all is short."""
+    return len(loop.ops) > 2 * len({role for turn in loop.turns for role in turn.roles})
+
+
+def _labelled(whole: Fold, label: str, kinds: str, or_else: Iterable[Fold] = ()) -> list[Fold]:
+    _, *folds = whole.walk()
+    if found := [fold for fold in folds if fold.label == label] or [*or_else]:
+        return found
+    known = ", ".join(dict.fromkeys(repr(fold.label) for fold in folds if fold.kind != "turn"))
+    raise ValueError(
+        f"This graph has no {kinds} called {label!r}. It has {known or 'none at all'}."
+    )

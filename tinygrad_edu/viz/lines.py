@@ -1,4 +1,4 @@
-"""Cutting a graph of terms into lines. Only a part that is shared, or very long, gets its own."""
+"""Cutting formulas into lines of Python. Only a part that is shared, or very long, gets its own."""
 
 import itertools
 from collections import Counter
@@ -26,6 +26,9 @@ class Line(NamedTuple):
     @property
     def text(self) -> str:
         return f"{self.name} = {self.formula}" if self.name else self.formula
+
+    def remarking(self, remark: str) -> "Line":
+        return self._replace(remark="; ".join(filter(None, [self.remark, remark])))
 
     def indented(self) -> "Line":
         return self._replace(name="", formula=f"    {self.text}")

@@ -1,4 +1,8 @@
-"""The whole backward pass, as lines: each op's formulas, joined by the chain rule."""
+"""The whole backward pass, as lines: each op's formulas, joined by the chain rule.
+
+It is `core/backward.py` again, with formulas for arrays. We go through the ops from the last, and
+each gives a share of the gradient to its operands. A node that has all its shares may get a line.
+"""
 
 import copy
 import itertools
@@ -10,21 +14,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core import Node, topological_order
-from ..core.backward import sum_op
 from ..inspection import Fold, find_folds, largest
 from ..inspection.activations import LONGEST
-from ..ops import add, divide, matmul, multiply, negative, sigmoid, subtract
+from ..ops import add, matmul, sigmoid, subtract
 from ..ops.activations import softmax_op
 from ..ops.indexing import getitem, scatter_add
-from ..ops.reductions import mean_op
 from ..ops.shape import copy as copy_op
-from ..ops.shape import reshape_op
+from .excerpts import spread
+from .folding import Folding
 from .lines import Line, count_uses, write_lines
 from .loops import MANY, Loop, Placed, roll_up
 from .spelling import Speller, gradient_name, has_notation, identifier
 from .steps import Step, steps
 from .terms import FULL, NAME, Algebra, Term
-from .textbook import prediction_minus_target, whole_activations
+from .textbook import is_mean_loss, prediction_minus_target, whole_activations
 from .turns import Block, Turns
 from .variables import Variables
 
@@ -41,14 +44,6 @@ class Listing(NamedTuple):
     glossary: dict[str, str]  # what each op does that is in neither `np` nor `tg`
 
 
-class Folding(NamedTuple):
-    """A graph's folds. A closed loop is written as a loop, and another closed fold as one line."""
-
-    whole: Fold
-    closed: set[Fold]
-    opened: set[Fold]  # by the user, who wants to see each op
-
-
 def write_listing(
     root: Node, given: dict[Node, str], exact: bool, folding: Folding | None = None
 ) -> Listing:
@@ -63,51 +58,50 @@ def write_listing(
 
 
 class _Writer:
-    """Writes each block of straight code by itself, from the last.
+    """Writes each basic block (see `turns.py`) by itself, from the last. With no loop there is one.
 
-    Inside a block, a gradient is a formula. One that crosses to another block is a variable, and
-    if its shares come from a loop or from several blocks, they are added up there with `+=`.
+    Inside a block, a gradient is a formula. One that is `crossing` to another block is a variable.
+    If its shares come from a loop or from several blocks, it is one of the `sums`, made with `+=`.
     """
 
     def __init__(
         self, order: list[Node], given: dict[Node, str], exact: bool, folding: Folding
     ) -> None:
         self.root, self.exact, self.algebra = order[-1], exact, Algebra(exact)
-        wholes = whole_activations(folding.whole, _with_lines(folding, given))
-        closed = {x for x in folding.closed if x.turns or not exact}
-        self.turns = turns = Turns(folding.whole, closed, wholes)
+        activations = whole_activations(folding.whole, _with_lines(folding, given))
+        closed = {x for x in folding.closed if x.turns or not exact}  # code needs all its lines
+        self.turns = turns = Turns(folding.whole, closed, activations)
         self.order = [node for block in turns.blocks for node in block.nodes]
         self.users: dict[Node, list[Node]] = defaultdict(list, {self.root: []})
         for node in filter(self.users.__contains__, reversed(self.order)):
-            for operand in turns.made[node].inputs:
+            for operand in turns.rewritten[node].inputs:
                 self.users[operand].append(node)
-        homes = {x: {turns.block[user] for user in users} for x, users in self.users.items()}
-        self.crossing = turns.with_families(
-            x for x in homes if x.op and homes[x] - {turns.block[x]}
-        )
-        sums = {x for x in homes if x.requires_grad and self._is_sum(x, homes[x])}
+        used_in = {x: {turns.block[user] for user in users} for x, users in self.users.items()}
+        crossing = (x for x in used_in if x.op and used_in[x] - {turns.block[x]})
+        self.crossing = turns.with_families(crossing)
+        sums = {x for x in used_in if x.requires_grad and self._is_sum(x, used_in[x])}
         self.sums = turns.with_families(sums)
         # The gradient of `total / 2 + x` changes from turn to turn, unlike that of `total + x`.
         self.scaled = turns.with_families(x for x in sums if any(map(self._scales, self.users[x])))
 
         self.variables = Variables(order, given, turns, self.sums, exact)
         self.speller = Speller(self.variables.vocabulary, exact)
-        opaque = {*self.variables.given, *self.crossing, *self.sums, *wholes, *turns.copies}
-        self.small = _small_values(self.order, turns.made, opaque)
-        self.wanted: list[Term] = []  # the statements of the block in hand
+        named = {*self.variables.given, *self.crossing, *self.sums, *activations, *turns.copies}
+        self.small = _small_values(self.order, turns.rewritten, named)
+        self.statements: list[Term] = []  # of the block in hand
         self.constants: dict[Node, Term] = {}  # the gradient of a running total needs no variable
         self.added: dict[Node, None] = {}  # the sums that have a `+=`, in order
         self.written: set[str] = set()  # the names that have had a line
-        self.sizes: dict[Node, float] = {}
-        self.mentioned: set[Node] = set()
+        self.sizes: dict[Node, float] = {}  # of gradients, to show whether they vanish in a loop
+        self.mentioned: set[Node] = set()  # the nodes that its_steps line refers to
 
-    def _is_sum(self, node: Node, homes: set[Block]) -> bool:
+    def _is_sum(self, node: Node, blocks: set[Block]) -> bool:
         """Whether a node's gradient is to be added up with `+=`, given the blocks that use it."""
         own, users = self.turns.block.get(node), self.users[node]
         is_in_loop = bool(own and own.loops)
         if all(x.op is getitem for x in users) and len(users) > (1 if is_in_loop else MANY):
             return True  # it is cut into pieces, each with its own `dx[piece] += …`
-        return len(homes) > 1 or any(is_in_loop or x.loops for x in homes - {own})
+        return len(blocks) > 1 or any(is_in_loop or x.loops for x in blocks - {own})
 
     def _scales(self, user: Node) -> bool:
         return bool(self.turns.block[user].loops) and user.op not in (add, subtract, copy_op)
@@ -115,29 +109,34 @@ class _Writer:
     def listing(self) -> Listing:
         turns, vocabulary = self.turns, self.variables.vocabulary
         self.constants[self.root] = self.algebra.full(self.algebra.number(1), self.root)
-        cut = itertools.groupby(steps(self.order, turns.made), lambda step: turns.block[step.node])
-        blocks = [(block, self._block(block, some)) for block, some in cut]
+        cut = itertools.groupby(
+            steps(self.order, turns.rewritten), lambda step: turns.block[step.node]
+        )
+        blocks = [(block, self._block(block, its_steps)) for block, its_steps in cut]
         blocks = blocks or [(turns.blocks[0], self._block(turns.blocks[0], []))]
         depths = {loop: depth for block in turns.blocks for depth, loop in enumerate(block.loops)}
-        heads = {loop: self._head(loop, depth == 0) for loop, depth in depths.items()}
-        backward = [*self.variables.zeros(self.added), *roll_up(_placed(blocks, heads), vocabulary)]
-        forward = self._forward({x: Loop(x, False, head.letter) for x, head in heads.items()})
+        headers = {loop: self._header(loop, depth == 0) for loop, depth in depths.items()}
+        backward = [
+            *self.variables.zeros(self.added),
+            *roll_up(_placed(blocks, headers), vocabulary),
+        ]
+        forward = self._forward({x: Loop(x, False, header.letter) for x, header in headers.items()})
         values = self.variables.values(self.mentioned) | vocabulary.values
         return Listing(forward, backward, values, self.speller.glossary)
 
-    def _block(self, block: Block, some: Iterable[Step]) -> list[Line]:
+    def _block(self, block: Block, its_steps: Iterable[Step]) -> list[Line]:
         """Add up each node's shares, and name the sum as soon as the last share has come."""
-        self.algebra, self.wanted = Algebra(self.exact), []
-        algebra, made, names = self.algebra, self.turns.made, self.variables.gradients
+        self.algebra, self.statements = Algebra(self.exact), []
+        algebra, rewritten, names = self.algebra, self.turns.rewritten, self.variables.gradients
         # How many shares each node has still to get from this block.
-        waiting = Counter(x for y in block.nodes if y in self.users for x in made[y].inputs)
+        waiting = Counter(x for y in block.nodes if y in self.users for x in rewritten[y].inputs)
         gradients: dict[Node, Term] = {}
         simpler = {}
         if self.root.op is None:
             self._gradient(self.root, gradients)
-        for step in some:
-            node = made[step.node]
-            if self._goes_without_saying(step.node):
+        for step in its_steps:
+            node = rewritten[step.node]
+            if self._is_renaming(step.node):
                 continue
             known, remark = self._arguments(step, self._gradient(step.node, gradients))
             self.sizes[step.node] = largest(step.arguments[0].value)
@@ -156,17 +155,17 @@ class _Writer:
                 else:
                     gradients[operand] = total
                 if not waiting[operand] and operand in gradients:
-                    self._settle(operand, gradients)
+                    self._finish(operand, gradients)
                 if node.op in (sigmoid, softmax_op) and len(self.users[operand]) == 1:
                     simpler[names[operand]] = self._multiplied_out(step)
         if block.closed:
             return [self._summary(block.closed)]
-        return [_with_simpler(x, simpler.get(x.name)) for x in self._lines(block, self.speller)]
+        return [x.remarking(simpler.get(x.name, "")) for x in self._lines(block, self.speller)]
 
-    def _goes_without_saying(self, node: Node) -> bool:
+    def _is_renaming(self, node: Node) -> bool:
         """Whether this is the step `dW2 = dW[1]`. The legend says that `W[1]` is `W2`."""
         leaf = self.turns.copies.get(node)
-        is_input = leaf and not leaf.op and self.turns.place[node][0].is_input
+        is_input = leaf and not leaf.op and self.turns.family[node].is_input
         return bool(leaf and is_input and len(self.users[leaf]) == 1 and not self.exact)
 
     def _gradient(self, node: Node, gradients: dict[Node, Term]) -> Term:
@@ -176,17 +175,17 @@ class _Writer:
             self._add(node, algebra.adopted(self.constants[node]))
         elif node in self.constants:
             constant = algebra.adopted(self.constants[node])
-            if node not in self.turns.place and (node in self.variables.given or node.op is None):
+            if node not in self.turns.family and (node in self.variables.given or node.op is None):
                 self._define(node, constant)  # but later lines write the 1 and not its name
             return constant
         return gradients.pop(node, None) or algebra.named(name, node)
 
-    def _settle(self, node: Node, gradients: dict[Node, Term]) -> None:
-        """Do what is to be done when a node has all the shares that this block gives it."""
+    def _finish(self, node: Node, gradients: dict[Node, Term]) -> None:
+        """A node has all its shares from this block. Write a `+=`, a line or, as yet, nothing."""
         total, name = gradients[node], self.variables.gradients[node]
         has_line = node in self.variables.given or name in self.written  # if in any turn, in all
         is_constant = total.op is FULL and math.prod(node.shape) == 1 and node not in self.scaled
-        is_near_loop = node in self.sums or node in self.crossing or node in self.turns.place
+        is_near_loop = node in self.sums or node in self.crossing or node in self.turns.family
         if is_constant and is_near_loop and node.op and node not in self.constants:
             self.constants[node] = gradients.pop(node)
         elif node in self.sums:
@@ -197,21 +196,21 @@ class _Writer:
             total.name = name
 
     def _define(self, node: Node, gradient: Term) -> Term:
-        self.wanted.append(self.algebra.named(self.variables.gradients[node], node, gradient))
-        return self.wanted[-1]
+        self.statements.append(self.algebra.named(self.variables.gradients[node], node, gradient))
+        return self.statements[-1]
 
     def _add(self, node: Node, share: Term) -> None:
-        self.wanted.append(self.algebra.add_to(self.variables.gradients[node], share))
+        self.statements.append(self.algebra.add_to(self.variables.gradients[node], share))
         self.added[node] = None
         self.mentioned.add(node)
 
     def _lines(self, block: Block, speller: Speller) -> list[Line]:
-        """Write out what is wanted of a block, and note which nodes that mentions."""
+        """Write out the statements of a block, and note which nodes that mentions."""
         terms = [*self.algebra.terms.values()]
         speller.vocabulary.in_loop = bool(block.loops)
         parts = self.variables.parts[speller, block.loops or block]
-        lines = write_lines(terms, self.wanted, speller, parts)
-        used = [term.name for term in count_uses(terms, self.wanted) if term.op is NAME]
+        lines = write_lines(terms, self.statements, speller, parts)
+        used = [term.name for term in count_uses(terms, self.statements) if term.op is NAME]
         self.mentioned.update(
             self.variables.nodes_of([*used, *(line.name for line in lines)], block)
         )
@@ -219,60 +218,61 @@ class _Writer:
         return lines
 
     def _multiplied_out(self, step: Step) -> str:
-        names, made = self.variables.names, self.turns.made
-        found = prediction_minus_target(step.node, step.shares[0].value, self.users, made)
+        """A remark, if the gradient before this sigmoid or softmax is the familiar `A - Y`."""
+        names, rewritten = self.variables.names, self.turns.rewritten
+        found = prediction_minus_target(step.node, step.shares[0].value, self.users, rewritten)
         if not found or step.node not in self.variables.given:
             return ""
         target, m = found
         self.mentioned.update([target] if target else [])
         error = f"{names[step.node]} - {names[target] if target else 'one_hot_labels'}"
-        return error if m == 1 else f"({error}) / {m}"
+        return "multiplies out to " + (error if m == 1 else f"({error}) / {m}")
 
     def _arguments(self, step: Step, gradient: Term) -> tuple[dict[Node, Term], str]:
         """The terms for a rule's arguments, and what to say where the rule divides by a count."""
-        node = self.turns.made[step.node]
+        node = self.turns.rewritten[step.node]
         terms = [gradient, self._value(step.node), *map(self._value, node.inputs)]
         known = dict(zip(step.arguments, terms, strict=True))
-        is_mean = node.op is mean_op or node.options.get("reduction") == "mean"
-        is_loss = math.prod(node.shape) == 1 and (is_mean or _is_mean_by_hand(node))
-        return known, MEAN_REMARK if is_loss else ""
+        return known, MEAN_REMARK if is_mean_loss(node) else ""
 
     def _value(self, node: Node) -> Term:
         """A forward value's name or, for a small unnamed one such as `1 - A2`, its formula."""
-        if node in self.small:
-            return self.algebra.apply(node, [self._value(x) for x in self.turns.made[node].inputs])
+        if node not in self.small:
+            return self._atom(node)
+        return self.algebra.apply(node, [*map(self._value, self.turns.rewritten[node].inputs)])
+
+    def _atom(self, node: Node) -> Term:
         return self.algebra.atom(node, self.variables.names, self.variables.quoted)
 
     def _summary(self, fold: Fold) -> Line:
         """The one line of a closed function or module: `dA, dW = linear.backward(dZ)`."""
         inside = set(fold.ops)
-        made = [self.turns.made[x] for x in fold.ops if x in self.users]
-        inputs = {x: 0 for node in made for x in node.inputs if x.requires_grad and x not in inside}
+        ops = [self.turns.rewritten[x] for x in fold.ops if x in self.users]
+        inputs = {x: 0 for node in ops for x in node.inputs if x.requires_grad and x not in inside}
         results = [x for x in fold.ops if x in self.users and x in self.crossing]
         self.mentioned.update(inputs, results)
-        left, right = (
-            ", ".join(map(self.variables.gradients.__getitem__, x)) for x in (inputs, results)
-        )
+        names = self.variables.gradients
+        left, right = (", ".join(names[x] for x in side) for side in (inputs, results))
         sign = "=" if self.sums.isdisjoint(inputs) else "+="
         return Line("", f"{left} {sign} {identifier(fold.label)}.backward({right or 1})")
 
-    def _head(self, loop: Fold, is_outermost: bool) -> Loop:
+    def _header(self, loop: Fold, is_outermost: bool) -> Loop:
         """What to say of a loop: its count, what it carries, and how that gradient's size goes."""
-        place, names = self.turns.place, self.variables.names
-        carried = {names[x[-1]].rpartition("[")[0]: x for x in loop.carried if x[-1] in place}
+        index, names = self.turns.index, self.variables.names
+        carried = {names[x[-1]].rpartition("[")[0]: x for x in loop.carried if x[-1] in index}
         notes = []
         for name, chain in carried.items():
-            nodes = [x for x in reversed(chain) if x in self.added and len(place[x][1]) == 1]
+            nodes = [x for x in reversed(chain) if x in self.added and len(index[x]) == 1]
             if len(nodes) > 1:
-                picked = dict.fromkeys(nodes[round(k * (len(nodes) - 1) / 4)] for k in range(5))
-                sizes = (f"{self.sizes[x]:.2g} at … = {place[x][1][0]}" for x in picked)
+                picked = (nodes[at] for at in spread(len(nodes), 5))
+                sizes = (f"{self.sizes[x]:.2g} at … = {index[x][0]}" for x in picked)
                 notes.append(f"max |{gradient_name(name)}[…]|: {', '.join(sizes)}")
         remarks = [f"{len(loop.turns)} turns"] * is_outermost  # an inner one's count may change
         remarks += [f"carrying {', '.join(carried)}"] * bool(carried)
         letter = loop.label.removeprefix("for ")
         return Loop(loop, True, letter * (letter in [*"ijklnst"]), ", ".join(remarks), tuple(notes))
 
-    def _forward(self, heads: dict[Fold, Loop]) -> list[Line]:
+    def _forward(self, headers: dict[Fold, Loop]) -> list[Line]:
         """Say what the mentioned nodes with no name are, in terms of those that the user knows."""
         variables, turns, blocks = self.variables, self.turns, []
         speller = copy.copy(self.speller)  # with the same glossary
@@ -280,30 +280,26 @@ class _Writer:
         for block in reversed(turns.blocks):
             algebra = self.algebra = Algebra(exact=False)
             terms: dict[Node, Term] = {}
-            self.wanted = []
+            self.statements = []
             for node in block.nodes:
                 if node in variables.given or node in turns.copies:
                     continue
-                made = turns.made[node]
-                inputs = [
-                    terms.get(x) or algebra.atom(x, variables.names, variables.quoted)
-                    for x in made.inputs
-                ]
-                terms[node] = algebra.verbatim(made, inputs)
+                inputs = [terms.get(x) or self._atom(x) for x in turns.rewritten[node].inputs]
+                terms[node] = algebra.verbatim(turns.rewritten[node], inputs)
                 terms[node].name = terms[node].name or variables.names[node]
                 if node in self.mentioned:
                     terms[node] = algebra.named(variables.names[node], node, terms[node])
-                    self.wanted.append(terms[node])
+                    self.statements.append(terms[node])
             blocks.append((block, self._lines(block, speller)))
-        lines = roll_up(_placed(reversed(blocks), heads), variables.vocabulary)
+        lines = roll_up(_placed(reversed(blocks), headers), variables.vocabulary)
         return [*variables.legend(self.mentioned), *lines]
 
 
 def _placed(
-    blocks: Iterable[tuple[Block, list[Line]]], heads: dict[Fold, Loop]
+    blocks: Iterable[tuple[Block, list[Line]]], headers: dict[Fold, Loop]
 ) -> Iterator[Placed]:
     for block, lines in blocks:
-        yield from (Placed(x, tuple(heads[y] for y in block.loops), block.index) for x in lines)
+        yield from (Placed(x, tuple(headers[y] for y in block.loops), block.index) for x in lines)
 
 
 def _with_lines(folding: Folding, given: dict[Node, str]) -> set[Node]:
@@ -313,33 +309,12 @@ def _with_lines(folding: Folding, given: dict[Node, str]) -> set[Node]:
     return (given.keys() - hidden).union(*(x.ops for x in functions if x in folding.opened))
 
 
-def _small_values(order: list[Node], made: dict[Node, Node], named: set[Node]) -> set[Node]:
+def _small_values(order: list[Node], rewritten: dict[Node, Node], named: set[Node]) -> set[Node]:
     """The unnamed values that take a few operators or NumPy functions: `1 + np.exp(-Z)`."""
     sizes: dict[Node, int] = {}
     for node in order:
         if node not in named and (op := node.op):
             is_ufunc = op.builtin and isinstance(getattr(np, op.name, 0), np.ufunc)
             own = 1 if (is_ufunc or has_notation(op)) and op is not matmul else SMALL + 1
-            sizes[node] = min(own + sum(sizes.get(x, 0) for x in made[node].inputs), SMALL + 1)
+            sizes[node] = min(own + sum(sizes.get(x, 0) for x in rewritten[node].inputs), SMALL + 1)
     return {node for node, size in sizes.items() if size <= SMALL}
-
-
-def _with_simpler(line: Line, formula: str | None) -> Line:
-    remarks = line.remark, formula and f"multiplies out to {formula}"
-    return line._replace(remark="; ".join(filter(None, remarks)))
-
-
-def _is_mean_by_hand(node: Node) -> bool:
-    """Whether this is a mean that is written out: `-np.sum(x) / m` or `1 / m * np.sum(x)`."""
-    if node.op not in (multiply, divide):
-        return False
-    total, number = node.inputs
-    if total.is_number and node.op is multiply:
-        total, number = number, total
-    while total.op in (negative, reshape_op, add, subtract):
-        total = total.inputs[0]
-    if not number.is_number or not number.value or total.op not in (sum_op, matmul):
-        return False
-    factor = abs(number.value) if node.op is multiply else 1 / abs(number.value)
-    shape = total.inputs[0].shape
-    return any(m > 1 and factor == 1 / m for m in (*shape, math.prod(shape)))

@@ -1,4 +1,4 @@
-"""Writing the lines of all the turns of a loop once, under a `for`.
+"""Loop rerolling: the lines of all turns (iterations) of a loop are written once, under a `for`.
 
 Lines that differ only in their numbers become one line, and each number a formula in `t`:
 `dh[4] += …` and `dh[3] += …` are `dh[t - 1] += …`. A line that some turns lack gets an `if`.
@@ -75,6 +75,7 @@ def _split(text: str) -> tuple[tuple[str, ...], list[str]]:
 
 
 def _with_runs(lines: Iterable[Placed]) -> Iterator[Placed]:
+    """Put each long run of like lines, `dx[0] = …`, `dx[1] = …`, in a loop of its own."""
     for (key, *_), group in itertools.groupby(lines, lambda x: (_split(x.line.text)[0], *x[1:])):
         run = list(group)
         for k, (line, loops, index) in enumerate(run):
@@ -158,6 +159,7 @@ def _formula(texts: Mapping[Index, str], letters: list[str], vocabulary: Vocabul
     numbers = {index: ast.literal_eval(text) for index, text in texts.items()}
     if is_whole := all(type(x) is int and abs(x) < 2**31 for x in numbers.values()):
         indices, values = np.array([*numbers]), np.array([*numbers.values()])
+        # Fit `slopes @ index + rest`, and take it only if it gives every number exactly.
         slopes = np.rint(np.linalg.lstsq(indices - indices[0], values - values[0], None)[0])
         if len(rest := set(values - indices @ slopes.astype(int))) == 1:
             terms = [f"{n:.0f} * {x}" for n, x in zip(slopes, letters, strict=True) if n]

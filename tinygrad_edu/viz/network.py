@@ -9,7 +9,7 @@ from tinygrad_edu.inspection import largest
 
 from .cards import Kind
 from .colours import MUTED, signed
-from .dense import Column, layers_of_graph, layers_of_model
+from .dense import DenseLayer, layers_of_graph, layers_of_model
 from .dot import LOOKS
 from .labels import SANS, cell, key, table, text
 from .picture import Picture
@@ -42,7 +42,7 @@ def draw_network(network: Any) -> Picture:
     return Picture(_to_dot(layers_of_model(each for model in models for each in model.modules())))
 
 
-def _to_dot(layers: list[Column]) -> str:
+def _to_dot(layers: list[DenseLayer]) -> str:
     import graphviz
 
     graph = graphviz.Graph("network")

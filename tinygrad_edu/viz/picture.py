@@ -16,7 +16,7 @@ from tinygrad_edu.core import BaseTensor
 from ..paths import expand_home
 from .cards import describe
 from .dot import to_dot
-from .folding import Choice
+from .folding import Choice, as_labels
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot")
 POINTS = 0.75  # to a pixel
@@ -54,7 +54,7 @@ def _run_dot(source: str, *options: str) -> bytes:
 
 @functools.cache
 def _load_fonts() -> None:
-    """Lay out one letter, unheard. The wheel's Fontconfig warns of a newer Linux's settings."""
+    """Draw a letter with stderr off: at first use, the wheel's Fontconfig may print warnings."""
     import pygraphviz
 
     if sys.platform == "linux":
@@ -141,6 +141,5 @@ def draw(
         )
     if np.shape(size) != (2,) or not all(isinstance(x, numbers.Real) and x >= 1 for x in size):
         raise ValueError(f"size is a width and a height in pixels, as (1920, 1080), not {size!r}.")
-    names = [(each,) if isinstance(each, str) else tuple(each) for each in (open, close)]
-    diagram = describe(outputs, Choice(depth, *names))
+    diagram = describe(outputs, Choice(depth, as_labels(open), as_labels(close)))
     return Picture(to_dot(diagram, size[0] * POINTS, size[1] * POINTS))

@@ -1,4 +1,4 @@
-"""Writing one term as the NumPy that a person would write."""
+"""Writing a formula as the NumPy that a person would write, and choosing names that are free."""
 
 import inspect
 import keyword
@@ -79,6 +79,7 @@ class Vocabulary:
 
     def keep(self, value: object, name: str) -> str:
         """A name for something that cannot be written out, such as an array or an op."""
+        # In a loop it goes in a list, so that the turns' lines differ only in a number.
         if self.in_loop and not (isinstance(value, Op) and (value.builtin or value.rules)):
             (each_turns := self._lists.setdefault(name, [])).append(value)
             return f"{self._name(each_turns, name)}[{len(each_turns) - 1}]"

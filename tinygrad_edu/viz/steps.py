@@ -24,11 +24,11 @@ class _KeepingInputs(Runner):
         return Node(super().run(op, inputs, options).value, False, op, inputs, options)
 
 
-def steps(order: Sequence[Node], made: Mapping[Node, Node] = {}) -> Iterator[Step]:
+def steps(order: Sequence[Node], rewritten: Mapping[Node, Node] = {}) -> Iterator[Step]:
     """Record the backward pass from the last node of `order`, op by op. No `.grad` is touched.
 
     Each rule runs once: its recorded result also gives the numbers for the next, which may branch
-    on them. A node in `made` is taken to have the op and the operands of the one given there.
+    on them. A node in `rewritten` is taken to have the op and operands of the one given there.
     """
     gradients: dict[Node, Array] = {x: np.ones(x.shape, x.dtype) for x in order[-1:]}
     for node in reversed(order):
@@ -39,7 +39,7 @@ def steps(order: Sequence[Node], made: Mapping[Node, Node] = {}) -> Iterator[Ste
             setting("runner", _KeepingInputs()),
             np.errstate(all="ignore"),  # a formula is right even where its numbers overflow
         ):
-            step = _record(made.get(node, node), np.asarray(gradients.pop(node)))
+            step = _record(rewritten.get(node, node), np.asarray(gradients.pop(node)))
             for position, share in step.shares.items():
                 earlier = gradients.get(operand := step.node.inputs[position])
                 if operand.op is not None:

@@ -1,4 +1,4 @@
-"""Formulas as graphs of terms, which are simplified as they are built."""
+"""A little computer algebra: formulas as graphs of terms, simplified as they are built."""
 
 from __future__ import annotations
 

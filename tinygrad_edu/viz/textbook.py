@@ -1,18 +1,24 @@
 """Where a textbook's formula is shorter than the chain rule taken op by op.
 
 `1 / (1 + np.exp(-Z))` is four ops, but the notes go back through it in one: `dA * A * (1 - A)`.
+They also cancel a cross-entropy down to `A - Y`, and divide by m in a place of their own.
 """
 
+import itertools
+import math
 from collections import defaultdict
 from collections.abc import Container, Mapping
 
 import numpy as np
 
 from ..core import Array, Node, Op
+from ..core.backward import sum_op
 from ..inspection import Fold, find_users, largest, written_out
-from ..ops import relu, subtract
+from ..ops import add, divide, matmul, multiply, negative, relu, subtract
 from ..ops.activations import softmax_op
 from ..ops.piecewise import gate
+from ..ops.reductions import mean_op
+from ..ops.shape import reshape_op
 
 RELU = Op(relu.forward)  # as the notes have it. It stands in only where no score is 0.
 RELU.gradient("x")(lambda grad, out, x: gate(grad, x > 0))
@@ -35,13 +41,9 @@ def whole_activations(whole: Fold, keep: Container[Node]) -> dict[Node, Node]:
         by_origin[whole.origins[node]].append(node)
     found: dict[Node, Node] = {}
     for nodes in by_origin.values():
-        wholes = {}
-        for node in nodes:
-            if (one := _as_one_op(node, users, keep)) is None:
-                break
-            wholes[node] = one
-        else:
-            found |= wholes
+        ones = [*itertools.takewhile(bool, (_as_one_op(node, users, keep) for node in nodes))]
+        if len(ones) == len(nodes):
+            found |= {node: one for node, one in zip(nodes, ones, strict=True) if one}
     return found
 
 
@@ -74,8 +76,26 @@ def _between(start: Node, end: Node) -> set[Node]:
     return found
 
 
+def is_mean_loss(node: Node) -> bool:
+    """Whether this is one number and a mean, perhaps as `-np.sum(x) / m` or `1 / m * np.sum(x)`."""
+    if math.prod(node.shape) != 1:
+        return False
+    if node.op not in (multiply, divide):
+        return node.op is mean_op or node.options.get("reduction") == "mean"
+    total, number = node.inputs
+    if total.is_number and node.op is multiply:
+        total, number = number, total
+    while total.op in (negative, reshape_op, add, subtract):
+        total = total.inputs[0]
+    if not number.is_number or not number.value or total.op not in (sum_op, matmul):
+        return False
+    factor = abs(number.value) if node.op is multiply else 1 / abs(number.value)
+    shape = total.inputs[0].shape
+    return any(m > 1 and factor == 1 / m for m in (*shape, math.prod(shape)))
+
+
 def prediction_minus_target(
-    out: Node, at_scores: Array, users: Mapping[Node, list[Node]], made: Mapping[Node, Node]
+    out: Node, at_scores: Array, users: Mapping[Node, list[Node]], rewritten: Mapping[Node, Node]
 ) -> tuple[Node | None, int] | None:
     """`Y` and `m`, if the gradient at the scores of the probabilities `out` is `(out - Y) / m`.
 
@@ -85,7 +105,7 @@ def prediction_minus_target(
     near = [out]
     for node in near:  # which grows as we go
         near += users[node][: NEAR - len(near)]
-    constants = [x for node in near[1:] for x in made[node].inputs if not x.requires_grad]
+    constants = [x for node in near[1:] for x in rewritten[node].inputs if not x.requires_grad]
     targets: dict[Node | None, Array] = {x: x.value for x in constants if not x.is_number}
     targets[None] = at_scores < 0
     for known, target in targets.items():

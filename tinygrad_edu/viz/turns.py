@@ -1,11 +1,10 @@
-"""A graph as its loops see it: cut into blocks of straight code, and with `h[t]` for each turn's h.
+"""Rewriting a graph so that all turns (iterations) of a loop read alike, and can be written once.
 
-This only arranges and names. Any arrangement gives the right gradients, and a good one makes the
-turns read alike, so that `loops.py` can write them once.
+The ops are cut into basic blocks, and the `h` of each turn becomes `h[t]`. This only arranges and
+names: any arrangement gives the right gradients, and a poor one only gives a longer listing.
 """
 
 import itertools
-import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -24,7 +23,7 @@ Index = tuple[int, ...]
 
 @dataclass(eq=False)
 class Block:
-    """Ops in a row, with no start or end of a turn between them."""
+    """A basic block: ops in a row, with no start or end of a turn between them."""
 
     loops: tuple[Fold, ...]  # an inner loop runs many times. Its first run stands for them all.
     index: Index
@@ -34,7 +33,7 @@ class Block:
 
 @dataclass(eq=False)
 class Family:
-    """The nodes that play one part in the turns of a loop: `h[0]`, `h[1]`, …"""
+    """A variable with an index, whose nodes play one part in each turn: `h[0]`, `h[1]`, …"""
 
     members: dict[Index, Node] = field(default_factory=dict)
     is_input: bool = False  # they come from outside, as `x[t]` does, or a layer's `W[t]`
@@ -59,34 +58,36 @@ class Turns:
     in a copy for that, so that `W2` keeps its own name and gradient.
     """
 
-    def __init__(self, whole: Fold, closed: Container[Fold], made: Mapping[Node, Node]) -> None:
+    def __init__(self, whole: Fold, closed: Container[Fold], fused: Mapping[Node, Node]) -> None:
         self.closed = closed
-        self.made = {node: made.get(node, node) for node in whole.ops}  # its op and operands
+        # The graph itself must not change, so each op's new form is a node that stands beside it.
+        self.rewritten = {node: fused.get(node, node) for node in whole.ops}
         self.blocks = [Block((), ())]
-        self.place: dict[Node, tuple[Family, Index]] = {}
+        self.family: dict[Node, Family] = {}
+        self.index: dict[Node, Index] = {}
         self.copies: dict[Node, Node] = {}  # each that we put in, and what it is a copy of
         self._families: dict[Hashable, Family] = defaultdict(Family)
         self._loops: dict[Hashable, Fold] = {}
-        self._before: dict[tuple[Fold, Index], Block] = {}  # each run of a loop
+        self._before: dict[tuple[Fold, Index], Block] = {}  # the block before each run of a loop
         self._cut(whole, Counter())
         self.block = {node: block for block in self.blocks for node in block.nodes}
-        self.filled: dict[Node, Family] = {}
+        self.filled: dict[Node, Family] = {}  # see `_as_one_stack`
         users = find_users([*whole.inputs, *whole.ops])
         for family in self._families.values():
             self._as_one_stack(family, users)
 
         uses = defaultdict(list)
-        for node, (family, _) in self.place.items():
-            for position, operand in enumerate(self.made[node].inputs):
+        for node, family in self.family.items():
+            for position, operand in enumerate(self.rewritten[node].inputs):
                 if not operand.is_number:
                     uses[family, position].append(Use(node, position, operand))
         for each in uses.values():
-            self._join(each)
+            self._name_operand(each)
 
     def with_families(self, nodes: Iterable[Node]) -> set[Node]:
         """These nodes, and those that play the same parts in other turns."""
         found = set(nodes)
-        families = {self.place[node][0] for node in found if node in self.place}
+        families = {self.family[node] for node in found if node in self.family}
         return found.union(*(family.members.values() for family in families))
 
     def _cut(self, fold: Fold, seen: Counter[Hashable]) -> None:
@@ -99,7 +100,7 @@ class Turns:
             if isinstance(part, Node):
                 block.nodes.append(part)
                 if block.loops:
-                    self._enrol(part, self._families[key], block.index)
+                    self._add_member(part, self._families[key], block.index)
             elif block.closed or part not in self.closed:
                 self._cut(part, seen)
             elif part.turns:
@@ -114,8 +115,8 @@ class Turns:
                 self._cut(part, seen)
                 self.blocks.append(Block(block.loops, block.index))
 
-    def _enrol(self, node: Node, family: Family, index: Index) -> None:
-        self.place[node], family.members[index] = (family, index), node
+    def _add_member(self, node: Node, family: Family, index: Index) -> None:
+        self.family[node], self.index[node], family.members[index] = family, index, node
 
     def _as_one_stack(self, family: Family, users: Mapping[Node, list[Node]]) -> None:
         """Take `y[:, t] = …` in each turn as one op after the loop, if it only fills `y` in."""
@@ -128,7 +129,7 @@ class Turns:
         if writes[0].inputs[0].requires_grad or not (earlier and is_chain and is_used_after):
             return
         indices, values = [x.options["index"] for x in writes], [x.inputs[1] for x in writes]
-        times = np.zeros(last.shape, int)
+        times = np.zeros(last.shape, int)  # no element may be written twice
         for index, value in zip(indices, values, strict=True):
             times[index] += 1 + (len(value.shape) > times[index].ndim)
         if times.max(initial=0) <= 1:
@@ -136,16 +137,17 @@ class Turns:
             after = next(block for block in later if not block.loops)
             for node in writes:
                 self.block[node].nodes.remove(node)
-                del self.place[node]
+                del self.family[node], self.index[node]
             after.nodes.insert(0, last)
             options = {"indices": tuple(indices), "shape": last.shape}
-            self.made[last] = Node(last.value, True, scatter_all, values, options)
+            self.rewritten[last] = Node(last.value, True, scatter_all, values, options)
             self.block[last], self.filled[last] = after, family
 
-    def _join(self, uses: list[Use]) -> None:
+    def _name_operand(self, uses: list[Use]) -> None:
         """Give one name to what an op takes as this operand in each turn."""
         last, block = uses[-1].operand, self.block[uses[-1].node]
         if (source := self.block.get(last)) and source.loops == block.loops:
+            # It was made in this loop. What the first turns take from outside joins its family.
             back = block.index[-1] - source.index[-1]  # 1 for `h[t - 1]`
             for use in uses if back < 3 else ():
                 *outer, t = self.block[use.node].index
@@ -153,15 +155,16 @@ class Turns:
                 home = self.block.get(use.operand, before)
                 is_inside = block.loops[-1] in home.loops and [*home.index[: len(outer)]] == outer
                 if not is_inside:
-                    self._stand_in(use, self.place[last][0], (*outer, t - back), before)
+                    self._use_member(use, self.family[last], (*outer, t - back), before)
             return
-        if any(use.operand in self.place for use in uses):
+        if any(use.operand in self.family for use in uses):
             return
-        axes = [*range(len(block.loops))]  # the loops that it changes with
+        # It comes from outside, as `W` or `x[t]` does. Each loop that changes it is an axis.
+        axes = [*range(len(block.loops))]
         for axis in reversed(range(len(axes))):
             firsts: dict[Index, Node] = {}
             others = [each for each in axes if each != axis]
-            keys = ((self._index(use, others), use.operand) for use in uses)
+            keys = ((self._turn_of(use, others), use.operand) for use in uses)
             if all(_is_same(firsts.setdefault(key, x), x) for key, x in keys):
                 axes = others
         if not axes:  # each use of a plain array has its own copy
@@ -173,42 +176,32 @@ class Turns:
         family = next((x for x in shared if self._holds(x, uses, axes)), None)
         family = family or self._families.setdefault(uses[0], Family(is_input=True))
         for use in uses:
-            self._stand_in(use, family, self._index(use, axes), self._before[block.loops[0], ()])
+            self._use_member(
+                use, family, self._turn_of(use, axes), self._before[block.loops[0], ()]
+            )
 
-    def _index(self, use: Use, axes: list[int]) -> Index:
+    def _turn_of(self, use: Use, axes: list[int]) -> Index:
         return tuple(self.block[use.node].index[axis] for axis in axes)
 
     def _holds(self, family: Family, uses: list[Use], axes: list[int]) -> bool:
-        pairs = ((family.members.get(self._index(use, axes)), use.operand) for use in uses)
+        pairs = ((family.members.get(self._turn_of(use, axes)), use.operand) for use in uses)
         return all(member and _is_same(self.copies[member], x) for member, x in pairs)
 
-    def _stand_in(self, use: Use, family: Family, index: Index, block: Block) -> None:
+    def _use_member(self, use: Use, family: Family, index: Index, block: Block) -> None:
         """Let an op take `family[index]` for its operand, unless that is something else."""
         if index not in family.members:
             node = Node(use.operand.value, use.operand.requires_grad, copy, [use.operand])
-            self._enrol(node, family, index)
-            self.made[node], self.block[node], self.copies[node] = node, block, use.operand
+            self._add_member(node, family, index)
+            self.rewritten[node], self.block[node], self.copies[node] = node, block, use.operand
             block.nodes.append(node)
         node = family.members[index]
         if node in self.copies and _is_same(self.copies[node], use.operand):
             self._replace(use, node)
 
     def _replace(self, use: Use, operand: Node) -> None:
-        old = self.made[use.node]
+        old = self.rewritten[use.node]
         inputs = [*old.inputs[: use.position], operand, *old.inputs[use.position + 1 :]]
-        self.made[use.node] = Node(old.value, True, old.op, inputs, old.options)
-
-    def shared_name(self, family: Family, given: Mapping[Node, str]) -> str:
-        """What the names in a family have in common: "h" for h1, h2, …, or "" if it has none."""
-        nodes = [*family.members.values()]
-        names = [given.get(self.copies[x] if family.is_input else x) for x in nodes]
-        named = [*dict.fromkeys(filter(None, names))]
-        if sum(map(bool, names)) < len(nodes) / 2:
-            return ""
-        middle = len(named) // 2  # the last may have the name that a caller gave it
-        one, other = (re.split(r"(\d+|_[a-z]$)", named[at]) for at in (middle - 1, middle))
-        shared = "".join(x for x, y in zip(one, other, strict=False) if x == y)
-        return shared.replace("..", ".").partition("[")[0].rstrip("_." * (len(named) > 1))
+        self.rewritten[use.node] = Node(old.value, True, old.op, inputs, old.options)
 
 
 def _is_same(a: Node, b: Node) -> bool:

@@ -1,5 +1,6 @@
 """The variables of a written backward pass: what each value and each gradient is called."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Container, Hashable, Iterable, Iterator
 from typing import Any
@@ -17,7 +18,8 @@ from .turns import Block, Family, Turns
 class Variables:
     """A name for each node and for its gradient. In a loop, a value is `h[3]`.
 
-    Its gradient there is `dh`, for that turn only, or `dh[3]` if it is one of `sums`.
+    Its gradient there is `dh`, for that turn only, or `dh[3]` if it is `accumulated` with `+=`.
+    `given` has the user's own names.
     """
 
     def __init__(
@@ -25,52 +27,66 @@ class Variables:
         order: list[Node],
         given: dict[Node, str],
         turns: Turns,
-        sums: Container[Node],
+        accumulated: Container[Node],
         exact: bool,
     ) -> None:
         self.turns, self.exact, self.vocabulary = turns, exact, Vocabulary()
         self.quoted = {} if exact else quotable(order[-1], given)
         self.expressions = find_expressions(order[-1], given)
-        self.given = given.keys() - turns.place.keys()  # the nodes that need no introduction
+        self.given = given.keys() - turns.family.keys()  # the nodes that need no introduction
         self.parts: dict[Hashable, list[str]] = defaultdict(list)  # u1, u2, … of each loop
 
         own = name_all(order, given | self.quoted)
-        wishes: dict[Node | Family, str] = {x: own[x] for x in own if x not in turns.place}
-        apart = Vocabulary(given[x] for x in self.given if x not in turns.filled)
+        preferred: dict[Node | Family, str] = {x: own[x] for x in own if x not in turns.family}
+        distinct = Vocabulary(given[x] for x in self.given if x not in turns.filled)
         for node, family in turns.filled.items():
-            wishes[node] = apart.claim(turns.shared_name(family, given) or own[node])
-        for family in dict.fromkeys(family for family, _ in turns.place.values()):
+            preferred[node] = distinct.claim(self._shared_name(family, given) or own[node])
+        for family in dict.fromkeys(turns.family.values()):
             first = next(iter(family.members.values()))
-            if name := turns.shared_name(family, given):
+            if name := self._shared_name(family, given):
                 self.given.update(family.members.values())
-            wishes[family] = apart.claim(name or own[turns.copies.get(first, first)])
+            preferred[family] = distinct.claim(name or own[turns.copies.get(first, first)])
 
         # With tensors `x` and `dx`, one name must yield. In code, `dx` is the gradient of `x`.
         self.stems: dict[Node | Family, str] = {}
-        slopes: dict[Node | Family, str] = {}
-        claims = [(self.stems, ""), (slopes, "d")]
+        gradient_stems: dict[Node | Family, str] = {}
+        claims = [(self.stems, ""), (gradient_stems, "d")]
         for claimed, prefix in reversed(claims) if exact else claims:
             spelled: dict[Hashable, str] = {}  # the copies of a plain array share one name
             taken = () if exact else {*self.stems.values()}
-            for each in sorted(wishes, key=lambda x: (not wishes[x].isidentifier(), x in own)):
-                key = wishes[each], isinstance(each, Family)
+            for each in sorted(
+                preferred, key=lambda x: (not preferred[x].isidentifier(), x in own)
+            ):
+                key = preferred[each], isinstance(each, Family)
                 if key not in spelled and (not prefix or each.requires_grad):
-                    text = (identifier if exact else _on_one_line)(wishes[each])
+                    text = (identifier if exact else _on_one_line)(preferred[each])
                     text = gradient_name(text, taken) if prefix else text
                     spelled[key] = self.vocabulary.claim(text)
                 claimed[each] = spelled.get(key, "")
 
         self.names = {x: name for x, name in self.stems.items() if isinstance(x, Node)}
-        self.gradients = {x: slopes[x] for x in self.names}
-        for node, (family, index) in turns.place.items():
-            brackets = str([*index])
+        self.gradients = {x: gradient_stems[x] for x in self.names}
+        for node, family in turns.family.items():
+            brackets = str([*turns.index[node]])
             self.names[node] = self.stems[family] + brackets
-            self.gradients[node] = slopes[family] + brackets * (node in sums)
+            self.gradients[node] = gradient_stems[family] + brackets * (node in accumulated)
         self._nodes: dict[tuple[str, Block | None], list[Node]] = defaultdict(list)
         for node, name in self.names.items():
             self._nodes[name, None].append(node)
-            block = turns.block[node] if node in turns.place else None
+            block = turns.block[node] if node in turns.family else None
             self._nodes[self.gradients[node], block].append(node)
+
+    def _shared_name(self, family: Family, given: dict[Node, str]) -> str:
+        """What the names in a family have in common: "h" for h1, h2, …, or "" if it has none."""
+        nodes = family.members.values()
+        names = [given.get(self.turns.copies[x] if family.is_input else x) for x in nodes]
+        named = [*dict.fromkeys(filter(None, names))]
+        if sum(map(bool, names)) < len(nodes) / 2:
+            return ""
+        middle = len(named) // 2  # the last may have the name that a caller gave it
+        one, other = (re.split(r"(\d+|_[a-z]$)", named[at]) for at in (middle - 1, middle))
+        shared = "".join(x for x, y in zip(one, other, strict=False) if x == y)
+        return shared.replace("..", ".").partition("[")[0].rstrip("_." * (len(named) > 1))
 
     def nodes_of(self, names: Iterable[str], block: Block) -> Iterator[Node]:
         """The nodes that these names of values and gradients stand for in a block."""
@@ -78,7 +94,7 @@ class Variables:
         return (node for key in keys for node in self._nodes.get(key, ()))
 
     def _shown(self, nodes: Iterable[Node]) -> set[Node | Family]:
-        return {self.turns.place[x][0] if x in self.turns.place else x for x in nodes}
+        return {self.turns.family.get(x, x) for x in nodes}
 
     def values(self, mentioned: set[Node]) -> dict[str, Any]:
         """The value of each variable that is mentioned or is the user's. A family's is a dict."""
@@ -91,11 +107,11 @@ class Variables:
             if each in shown
         }
 
-    def zeros(self, sums: Iterable[Node]) -> list[Line]:
-        """The lines that start these sums."""
+    def zeros(self, accumulated: Iterable[Node]) -> list[Line]:
+        """The lines that start these gradients at zero."""
         starts = {}
-        for node in sums:
-            if node in self.turns.place:
+        for node in accumulated:
+            if node in self.turns.family:
                 name, values = (x[node].rpartition("[")[0] for x in (self.gradients, self.names))
                 each = f"{{t: np.zeros_like(x) for t, x in {values}.items()}}"
                 starts[name if self.exact else f"{name}[:]"] = each
