@@ -92,9 +92,7 @@ def written_out(
     for found in () if node.op in ACTIVATIONS else _matches(node, keep, exactly=True):
         is_ours = found.op in ACTIVATIONS and None not in found.options.values()
         steps = _steps(found.scores, node)
-        is_alone = all(
-            each not in keep and steps.issuperset(users[each]) for each in steps - {node}
-        )
+        is_alone = all(x not in keep and steps.issuperset(users[x]) for x in steps - {node})
         if is_ours and steps and is_alone:
             return found
     return None
@@ -126,10 +124,8 @@ def _matches(node: Node, stop: Container[Node], exactly: bool) -> Iterator[Activ
             if op.elementwise:
                 ours = op(x, **options)
             else:
-                whole = scores.value
-                ours = (op(whole.ravel(), axis=0) if is_whole else op(whole, **options)).flat[
-                    places
-                ]
+                whole = scores.value.ravel() if is_whole else scores.value
+                ours = op(whole, **{"axis": 0} if is_whole else options).flat[places]
             if _gap(ours, some) > slack or (op.elementwise and _gap(x, some) <= slack):
                 continue  # near 0, even `Z * 1` is like a tanh
             is_single = "axis" in options and np.size(out, options["axis"]) == 1

@@ -115,11 +115,9 @@ def _whole_stacks(ops: Sequence[Node]) -> list[Stack]:
 
 def _lined_up(stack: Stack, other: Stack) -> Stack:
     """Make a stack start with the same call as another, where the two overlap most."""
-    starts = [(0, at) for at, site in enumerate(other) if site == stack[0]]
+    starts = [(0, 0), *((0, at) for at, site in enumerate(other) if site == stack[0])]
     starts += [(at, 0) for at, site in enumerate(stack) if site == other[0]]
-    cut, added = max(
-        [(0, 0), *starts], key=lambda at: common_length(stack[at[0] :], other[at[1] :])
-    )
+    cut, added = max(starts, key=lambda at: common_length(stack[at[0] :], other[at[1] :]))
     return other[:added] + stack[cut:]
 
 

@@ -99,14 +99,15 @@ def _sample(nodes: list[Node]) -> list[Node]:
 
 def _chains(box: Box) -> list[list[Node]]:
     """What a box's loop carries through its turns in the box, or else the last op of each turn."""
-    loop = box.around if box.is_other_turns else box.folds[0] if box.folds else None
-    turns = box.folds if loop is box.around else loop.turns if loop else []
-    if loop is None or len(turns) < 2:
+    if not box.folds:
+        return []
+    loop = box.around if box.is_other_turns else box.folds[0]
+    if len(turns := box.folds if box.is_other_turns else loop.turns) < 2:
         return []
     first, last = turns[0].ops[0].time, turns[-1].ops[-1].time
     chains = [[x for x in chain if first <= x.time <= last] for chain in loop.carried]
-    whole = [chain for chain in chains if len(chain) > len(turns) / 2]
-    return whole[:LISTED] or [[turn.ops[-1] for turn in turns]]
+    long = [chain for chain in chains if len(chain) > len(turns) / 2]
+    return long[:LISTED] or [[turn.ops[-1] for turn in turns]]
 
 
 def _recurrences(box: Box) -> list[Node]:
@@ -155,7 +156,7 @@ def _card(
 
 
 def _frames(around: Fold) -> tuple[Fold, ...]:
-    """The folds that get a frame. A short loop's turns speak for it, as a turn's one call does."""
+    """The folds that get a frame. A short loop needs none, nor does its turn with one part."""
     folds = [x for x in around.outward()[-2::-1] if x.kind != "loop" or is_repetition(x)]
     return tuple(x for x in folds if x.kind != "turn" or len(x.parts) > 1 or x.parent in folds)
 

@@ -61,6 +61,7 @@ def _best_cuts(cards: list[Card], is_brief: bool, height: float) -> tuple[float,
         if end < len(cards) and not cards[end - 1].inputs:  # a leaf stays with its first user
             continue
         leaving = sum(source < end <= user for source, user in last_use.items())
+        # Costs are in points of width: 40 for each arrow that is cut, and 20 for each frame.
         cutting, choices = 40 * leaving + 20 * len(cards[end - 1].around), []
         for start in reversed(best):
             across, down = _size_of_column(cards, sizes, start, end)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_edu.core import Array, Node, topological_order
-from tinygrad_edu.inspection import find_activations, find_layers, find_users, is_parameter
-from tinygrad_edu.naming import find_names
-from tinygrad_edu.ops import add, matmul
+from ..core import Array, Node, topological_order
+from ..inspection import find_activations, find_layers, find_users, is_parameter
+from ..naming import find_names
+from ..ops import add, matmul
 
 USE_DRAW = "tg.draw(loss) pictures any graph."
 
@@ -89,9 +89,8 @@ def _what_follows(
             break
         steps += [] if others else [user.op.label]
         node = user
-    return activations.get(
-        node, (", ".join(steps) if len(steps) <= 2 else f"{len(steps)} ops", node)
-    )
+    label = ", ".join(steps) if len(steps) <= 2 else f"{len(steps)} ops"
+    return activations.get(node, (label, node))
 
 
 def _checked(layers: list[DenseLayer]) -> list[DenseLayer]:

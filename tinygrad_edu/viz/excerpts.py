@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tinygrad_edu.core import Array
-from tinygrad_edu.inspection import largest
+from ..core import Array
+from ..inspection import largest
 
 ROWS, COLUMNS = 4, 4  # of an array that is written out
 MAP_ROWS, MAP_COLUMNS = 8, 16  # of a heat map
@@ -38,9 +38,8 @@ def excerpt(value: Array) -> Excerpt:
     if matrix.size == array.size and height <= ROWS and width <= COLUMNS:
         cells = [[number_text(element) for element in row] for row in matrix]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return Excerpt(
-            ["  ".join(map(str.rjust, row, widths)) for row in cells], [], largest(array)
-        )
+        lines = ["  ".join(map(str.rjust, row, widths)) for row in cells]
+        return Excerpt(lines, [], largest(array))
     sample = matrix[np.ix_(spread(height, MAP_ROWS), spread(width, MAP_COLUMNS))].astype(float)
     shades = sample / (largest(sample[np.isfinite(sample)]) or 1)
     ends = np.array([array.min(), array.max()])  # a nan anywhere makes both nan, so none is hidden

@@ -39,7 +39,7 @@ def derive(root: Node, given: dict[Node, str] | None = None) -> Derivation:
     """
     given = find_names(root) if given is None else given
     quoted = quotable(root, given)
-    names = name_all(topological_order(root), given | quoted)
+    names = name_all(order := topological_order(root), given | quoted)
     speller = Speller(Vocabulary(names.values()), exact=False)
     gradients = {x: gradient_name(name, speller.vocabulary.taken) for x, name in names.items()}
 
@@ -55,7 +55,7 @@ def derive(root: Node, given: dict[Node, str] | None = None) -> Derivation:
             algebra = Algebra(exact=False)
             term = algebra.verbatim(node, [algebra.atom(x, names, quoted) for x in node.inputs])
             forward[node] = written(term, node, algebra)
-    for node, arguments, results in steps(topological_order(root)):
+    for node, arguments, results in steps(order):
         meanings = dict(zip(arguments[1:], [node, *node.inputs], strict=True))
         for position, result in results.items():
             algebra = Algebra(exact=False)

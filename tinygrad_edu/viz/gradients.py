@@ -6,7 +6,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from tinygrad_edu.core import Array, Node, backpropagate, no_grad, topological_order
+from ..core import Array, Node, backpropagate, no_grad, topological_order
 
 BUDGET = 40_000_000  # numbers computed by the ops that we go back through, so that drawing is quick
 

@@ -7,6 +7,7 @@ each gives a share of the gradient to its operands. A node that has all its shar
 import copy
 import itertools
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -109,11 +110,10 @@ class _Writer:
     def listing(self) -> Listing:
         turns, vocabulary = self.turns, self.variables.vocabulary
         self.constants[self.root] = self.algebra.full(self.algebra.number(1), self.root)
-        cut = itertools.groupby(
-            steps(self.order, turns.rewritten), lambda step: turns.block[step.node]
-        )
+        all_steps = steps(self.order, turns.rewritten)
+        cut = itertools.groupby(all_steps, lambda step: turns.block[step.node])
         blocks = [(block, self._block(block, its_steps)) for block, its_steps in cut]
-        blocks = blocks or [(turns.blocks[0], self._block(turns.blocks[0], []))]
+        blocks = blocks or [(turns.blocks[0], self._block(turns.blocks[0], []))]  # a lone leaf
         depths = {loop: depth for block in turns.blocks for depth, loop in enumerate(block.loops)}
         headers = {loop: self._header(loop, depth == 0) for loop, depth in depths.items()}
         backward = [
@@ -211,9 +211,8 @@ class _Writer:
         parts = self.variables.parts[speller, block.loops or block]
         lines = write_lines(terms, self.statements, speller, parts)
         used = [term.name for term in count_uses(terms, self.statements) if term.op is NAME]
-        self.mentioned.update(
-            self.variables.nodes_of([*used, *(line.name for line in lines)], block)
-        )
+        names = [*used, *(line.name for line in lines)]
+        self.mentioned.update(self.variables.nodes_of(names, block))
         self.written.update(line.name for line in lines)
         return lines
 
@@ -267,10 +266,10 @@ class _Writer:
                 picked = (nodes[at] for at in spread(len(nodes), 5))
                 sizes = (f"{self.sizes[x]:.2g} at … = {index[x][0]}" for x in picked)
                 notes.append(f"max |{gradient_name(name)}[…]|: {', '.join(sizes)}")
-        remarks = [f"{len(loop.turns)} turns"] * is_outermost  # an inner one's count may change
-        remarks += [f"carrying {', '.join(carried)}"] * bool(carried)
-        letter = loop.label.removeprefix("for ")
-        return Loop(loop, True, letter * (letter in [*"ijklnst"]), ", ".join(remarks), tuple(notes))
+        remarks = [f"{len(loop.turns)} turns"] if is_outermost else []  # an inner one's may change
+        remarks += [f"carrying {', '.join(carried)}"] if carried else []
+        letter = loop.label[-1] if re.fullmatch("for [ijklnst]", loop.label) else ""
+        return Loop(loop, True, letter, ", ".join(remarks), tuple(notes))
 
     def _forward(self, headers: dict[Fold, Loop]) -> list[Line]:
         """Say what the mentioned nodes with no name are, in terms of those that the user knows."""

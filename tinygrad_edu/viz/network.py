@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_edu.core import BaseTensor
-from tinygrad_edu.inspection import largest
-
+from ..core import BaseTensor
+from ..inspection import largest
 from .cards import Kind
 from .colours import MUTED, signed
 from .dense import DenseLayer, layers_of_graph, layers_of_model

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tinygrad_edu.core import BaseTensor
-
+from ..core import BaseTensor
 from ..paths import expand_home
 from .cards import describe
 from .dot import to_dot

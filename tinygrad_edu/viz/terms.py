@@ -61,10 +61,9 @@ class Algebra:
 
     def add_to(self, name: str, share: Term) -> Term:
         """A statement. Unlike a formula, it counts twice if it is made twice."""
-        inputs, options = (
-            (share.inputs, share.options) if share.op is scatter_add else ([share], {})
-        )
-        term = Term(ADD_TO, share.shape, share.dtype, inputs, options, name)
+        term = Term(ADD_TO, share.shape, share.dtype, [share], name=name)
+        if share.op is scatter_add:
+            term.inputs, term.options = share.inputs, share.options
         return self.terms.setdefault(term, term)
 
     def adopted(self, full: Term) -> Term:

@@ -81,8 +81,12 @@ class Turns:
             for position, operand in enumerate(self.rewritten[node].inputs):
                 if not operand.is_number:
                     uses[family, position].append(Use(node, position, operand))
-        for each in uses.values():
-            self._name_operand(each)
+        for each in uses.values():  # one name is to serve for this operand in every turn
+            source, block = self.block.get(each[-1].operand), self.block[each[-1].node]
+            if source and source.loops == block.loops:
+                self._from_earlier_turn(each, block, back=block.index[-1] - source.index[-1])
+            elif not any(use.operand in self.family for use in each):
+                self._from_outside(each, block)
 
     def with_families(self, nodes: Iterable[Node]) -> set[Node]:
         """These nodes, and those that play the same parts in other turns."""
@@ -143,23 +147,17 @@ class Turns:
             self.rewritten[last] = Node(last.value, True, scatter_all, values, options)
             self.block[last], self.filled[last] = after, family
 
-    def _name_operand(self, uses: list[Use]) -> None:
-        """Give one name to what an op takes as this operand in each turn."""
-        last, block = uses[-1].operand, self.block[uses[-1].node]
-        if (source := self.block.get(last)) and source.loops == block.loops:
-            # It was made in this loop. What the first turns take from outside joins its family.
-            back = block.index[-1] - source.index[-1]  # 1 for `h[t - 1]`
-            for use in uses if back < 3 else ():
-                *outer, t = self.block[use.node].index
-                before = self._before[block.loops[-1], tuple(outer)]
-                home = self.block.get(use.operand, before)
-                is_inside = block.loops[-1] in home.loops and [*home.index[: len(outer)]] == outer
-                if not is_inside:
-                    self._use_member(use, self.family[last], (*outer, t - back), before)
-            return
-        if any(use.operand in self.family for use in uses):
-            return
-        # It comes from outside, as `W` or `x[t]` does. Each loop that changes it is an axis.
+    def _from_earlier_turn(self, uses: list[Use], block: Block, back: int) -> None:
+        """For an operand that is `h[t - back]`, let what the first turns take join that family."""
+        for use in uses if back < 3 else ():
+            *outer, t = self.block[use.node].index
+            before = self._before[block.loops[-1], tuple(outer)]
+            home = self.block.get(use.operand, before)
+            if block.loops[-1] not in home.loops or [*home.index[: len(outer)]] != outer:
+                self._use_member(use, self.family[uses[-1].operand], (*outer, t - back), before)
+
+    def _from_outside(self, uses: list[Use], block: Block) -> None:
+        """Give an operand an index for each loop that changes it: none for `W`, one for `x[t]`."""
         axes = [*range(len(block.loops))]
         for axis in reversed(range(len(axes))):
             firsts: dict[Index, Node] = {}
@@ -175,10 +173,9 @@ class Turns:
         shared = (x for x in self._families.values() if x.is_input)
         family = next((x for x in shared if self._holds(x, uses, axes)), None)
         family = family or self._families.setdefault(uses[0], Family(is_input=True))
+        before = self._before[block.loops[0], ()]
         for use in uses:
-            self._use_member(
-                use, family, self._turn_of(use, axes), self._before[block.loops[0], ()]
-            )
+            self._use_member(use, family, self._turn_of(use, axes), before)
 
     def _turn_of(self, use: Use, axes: list[int]) -> Index:
         return tuple(self.block[use.node].index[axis] for axis in axes)

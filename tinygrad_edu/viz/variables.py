@@ -18,8 +18,8 @@ from .turns import Block, Family, Turns
 class Variables:
     """A name for each node and for its gradient. In a loop, a value is `h[3]`.
 
-    Its gradient there is `dh`, for that turn only, or `dh[3]` if it is `accumulated` with `+=`.
-    `given` has the user's own names.
+    Its gradient there is `dh`, for that turn only, or `dh[3]` if it is one of the `sums`, which are
+    made with `+=`. `given` has the user's own names.
     """
 
     def __init__(
@@ -27,7 +27,7 @@ class Variables:
         order: list[Node],
         given: dict[Node, str],
         turns: Turns,
-        accumulated: Container[Node],
+        sums: Container[Node],
         exact: bool,
     ) -> None:
         self.turns, self.exact, self.vocabulary = turns, exact, Vocabulary()
@@ -36,16 +36,17 @@ class Variables:
         self.given = given.keys() - turns.family.keys()  # the nodes that need no introduction
         self.parts: dict[Hashable, list[str]] = defaultdict(list)  # u1, u2, … of each loop
 
+        # First the name that each node or family would like, and then names that do not clash.
         own = name_all(order, given | self.quoted)
-        preferred: dict[Node | Family, str] = {x: own[x] for x in own if x not in turns.family}
+        wanted: dict[Node | Family, str] = {x: own[x] for x in own if x not in turns.family}
         distinct = Vocabulary(given[x] for x in self.given if x not in turns.filled)
         for node, family in turns.filled.items():
-            preferred[node] = distinct.claim(self._shared_name(family, given) or own[node])
+            wanted[node] = distinct.claim(self._shared_name(family, given) or own[node])
         for family in dict.fromkeys(turns.family.values()):
             first = next(iter(family.members.values()))
             if name := self._shared_name(family, given):
                 self.given.update(family.members.values())
-            preferred[family] = distinct.claim(name or own[turns.copies.get(first, first)])
+            wanted[family] = distinct.claim(name or own[turns.copies.get(first, first)])
 
         # With tensors `x` and `dx`, one name must yield. In code, `dx` is the gradient of `x`.
         self.stems: dict[Node | Family, str] = {}
@@ -54,12 +55,10 @@ class Variables:
         for claimed, prefix in reversed(claims) if exact else claims:
             spelled: dict[Hashable, str] = {}  # the copies of a plain array share one name
             taken = () if exact else {*self.stems.values()}
-            for each in sorted(
-                preferred, key=lambda x: (not preferred[x].isidentifier(), x in own)
-            ):
-                key = preferred[each], isinstance(each, Family)
+            for each in sorted(wanted, key=lambda x: (not wanted[x].isidentifier(), x in own)):
+                key = wanted[each], isinstance(each, Family)
                 if key not in spelled and (not prefix or each.requires_grad):
-                    text = (identifier if exact else _on_one_line)(preferred[each])
+                    text = (identifier if exact else _on_one_line)(wanted[each])
                     text = gradient_name(text, taken) if prefix else text
                     spelled[key] = self.vocabulary.claim(text)
                 claimed[each] = spelled.get(key, "")
@@ -69,7 +68,7 @@ class Variables:
         for node, family in turns.family.items():
             brackets = str([*turns.index[node]])
             self.names[node] = self.stems[family] + brackets
-            self.gradients[node] = gradient_stems[family] + brackets * (node in accumulated)
+            self.gradients[node] = gradient_stems[family] + brackets * (node in sums)
         self._nodes: dict[tuple[str, Block | None], list[Node]] = defaultdict(list)
         for node, name in self.names.items():
             self._nodes[name, None].append(node)
@@ -107,10 +106,10 @@ class Variables:
             if each in shown
         }
 
-    def zeros(self, accumulated: Iterable[Node]) -> list[Line]:
+    def zeros(self, sums: Iterable[Node]) -> list[Line]:
         """The lines that start these gradients at zero."""
         starts = {}
-        for node in accumulated:
+        for node in sums:
             if node in self.turns.family:
                 name, values = (x[node].rpartition("[")[0] for x in (self.gradients, self.names))
                 each = f"{{t: np.zeros_like(x) for t, x in {values}.items()}}"
