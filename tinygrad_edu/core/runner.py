@@ -37,9 +37,6 @@ class Runner:
         """Take an optimiser's step, or return False to leave that to the optimiser."""
         return False
 
-    def enter(self, module: Any) -> None:
-        """Take note that a module is about to be called."""
-
     def branch(self, node: Node) -> bool:
         """Decide `if tensor:`."""
         return bool(node.value)

@@ -14,7 +14,6 @@ from ..core import Node, topological_order
 from ..extras import require
 from ..naming import place_of
 from ..naming.source import find_source
-from ..nn import Module
 from ..ops.arguments import integers
 from ..paths import expand_home, write_whole
 from ..tensors import Tensor
@@ -22,8 +21,9 @@ from ..tensors.containers import inputs_in, rebuild, walk
 from ..transforms.batching import random_state
 from ..transforms.wrapper import Wrapper
 from .graph import Step, placeholder
+from .modules import modules_in_eval_mode
 from .sizes import Axis, Differs, Fit, Graph, free_axes_of
-from .tracing import Borrowed, Trace, Unexportable
+from .tracing import Trace, Unexportable
 
 OPSET, IR_VERSION = 18, 8  # those of ONNX 1.13, so that older runtimes read the file too
 
@@ -82,7 +82,7 @@ def export_onnx(
             resized[i] = Tensor(resized[i].numpy().take(again, axis))
         try:
             with np.errstate(all="ignore"):
-                return _translate(Trace(call, resized, borrowed))
+                return _translate(Trace(call, resized))
         except Unexportable as error:
             raise Differs(error.source) from None
         except Exception:
@@ -90,11 +90,10 @@ def export_onnx(
                 raise
             return None  # the model does not take these sizes
 
-    with Borrowed() as borrowed:
-        if isinstance(owner := getattr(model, "__self__", model), Module):
-            borrowed.add(owner)
-        draws, trace = random_state(), Trace(call, tensors, borrowed)
-        graph = _named(trace, model, list(examples))
+    with modules_in_eval_mode(model) as keys:
+        draws, trace = random_state(), Trace(call, tensors)
+        names = trace.names() | (keys[0] if len(keys) == 1 else {})  # two models' keys would clash
+        graph = _named(trace, names, model, list(examples))
         try:
             Fit([graph, trace_at({}) or graph], [])
         except Differs as differs:
@@ -127,11 +126,13 @@ def _translate(trace: Trace, names: Mapping[Node, str] = {}) -> Graph:
     return Graph(inputs, outputs, memory)
 
 
-def _named(trace: Trace, model: Any, places: Sequence[Sequence[Any]]) -> Graph:
+def _named(
+    trace: Trace, names: Mapping[Node, str], model: Any, places: Sequence[Sequence[Any]]
+) -> Graph:
     """The graph, with the names of the model's arguments, variables and `state_dict`."""
     if not trace.outputs:
         raise ValueError("The model returned no tensor, so there is nothing to export.")
-    graph = _translate(trace, trace.names())
+    graph = _translate(trace, names)
     arguments = inspect.signature(getattr(model, "forward", model)).parameters.values()
     words = dict(enumerate(x.name for x in arguments if x.kind < x.VAR_POSITIONAL))
     for node, (position, *rest) in zip(graph.inputs, places, strict=True):

@@ -1,7 +1,6 @@
 """Call a model on example inputs, and translate each op that it runs into ONNX's operators."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -11,11 +10,10 @@ from .. import ops
 from ..core import Array, Node, Op
 from ..naming import find_names, place_of
 from ..naming.source import Source, find_source
-from ..nn import Module
 from ..ops.precision import can_square, within
 from ..ops.recurrent import Cell, recurrence
-from ..tensors import Tensor, point_at
-from ..tensors.containers import items_of, rebuild
+from ..tensors import Tensor
+from ..tensors.containers import items_of
 from ..transforms.capture import Capture, Entry
 from .forms import FORMS, FORMULAS
 from .graph import NoForm, Step, cast, placeholder, promoted
@@ -29,34 +27,10 @@ class Unexportable(ValueError):
         self.source = source
 
 
-class Borrowed(ExitStack):
-    """The modules that we have put in `eval` mode. On leaving, each is again just as it was."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.modules: set[Module] = set()
-        self.states: list[dict[str, Tensor]] = []  # of the outermost modules that have any
-
-    def add(self, outer: Module) -> None:
-        if outer in self.modules:
-            return
-        self.states += filter(None, [outer._state()])
-        for module in set(outer.modules()) - self.modules:
-            self.modules.add(module)
-            for _, member in module.members():
-                if isinstance(member, Tensor):
-                    self.callback(point_at, member, member.node)
-            self.callback(object.__setattr__, module, "__dict__", vars(module))
-            # `forward` may store what it likes, in copies of the attributes and of their lists.
-            object.__setattr__(module, "__dict__", rebuild(vars(module), lambda _, leaf: leaf))
-        outer.eval()
-
-
 class Trace(Capture):
     """A capture that also lists the ops on weights alone, so that the file holds the weights."""
 
-    def __init__(self, f: Callable[..., Any], examples: Sequence[Tensor], borrowed: Borrowed):
-        self.borrowed = borrowed
+    def __init__(self, f: Callable[..., Any], examples: Sequence[Tensor]) -> None:
         super().__init__(f, *examples)
         leaves = [x for x in items_of(self.result) if x is not None]
         self.outputs = [(x if isinstance(x, Tensor) else Tensor(x)).node for x in leaves]
@@ -73,9 +47,6 @@ class Trace(Capture):
                 reason = "It branches on a value, and the file would hold one branch. Use tg.where"
                 raise Unexportable(source, reason)
 
-    def enter(self, module: Module) -> None:
-        self.borrowed.add(module)
-
     def run(self, op: Op, inputs: Sequence[Node], options: Mapping[str, Any]) -> Node:
         node = super().run(op, inputs, options)
         node.source = find_source()
@@ -87,9 +58,7 @@ class Trace(Capture):
         """The user's name for each value. Naming needs links, even where no gradient flows."""
         for op, inputs, options, node, _ in self.entries:
             node.op, node.inputs, node.options = op, inputs, options
-        names, states = find_names(Node(0, inputs=self.outputs)), self.borrowed.states
-        keys = states[0] if len(states) == 1 else {}  # two models would have the same keys
-        return names | {tensor.node: key for key, tensor in reversed(keys.items())}
+        return find_names(Node(0, inputs=self.outputs))
 
     def translate(self, inputs: Sequence[Node], names: Mapping[Node, str] = {}) -> list[Node]:
         """The outputs, as ONNX computes them from these nodes."""
@@ -136,7 +105,7 @@ def _compose(formula: Callable[..., Any], *operands: Node) -> list[Node]:
 
     with np.errstate(all="ignore"):
         examples = [Tensor(np.broadcast_to(0.5, x.shape), dtype=x.dtype) for x in arrays]
-        return Trace(call, examples, Borrowed()).translate(arrays)
+        return Trace(call, examples).translate(arrays)
 
 
 def _recurrence(out: Node, first: Node, weight: Node, x: Node, *, cell: Cell) -> Node:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import ops
-from ..core import Array, Shape, mode, op
+from ..core import Array, Shape, op
 from ..ops.arguments import array, floating, integers, one_axis
 from ..ops.dropout import dropout, probability
 from ..ops.precision import within
@@ -14,6 +14,7 @@ from ..ops.products import linear
 from ..random import generator
 from ..tensors.spellings import refuse_inplace
 from ..tensors.tensor import flatten
+from .attributes import on_call
 from .module import Module
 from .parameter import Parameter, require_sizes, weight_and_bias
 
@@ -111,7 +112,7 @@ class Dropout(Module):
         self.p = probability(p, "p")
 
     def forward(self, x: Array) -> Array:
-        mode.runner.enter(self)  # `forward` may be called directly
+        on_call.get()(self)  # `forward` may be called directly
         if not self.training or self.p == 0:
             return x
         x = floating(x)

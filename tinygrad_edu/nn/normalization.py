@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core import Array, Shape, mode, no_grad, op
+from ..core import Array, Shape, no_grad, op
 from ..core.backward import widened
 from ..ops.arguments import floating
 from ..ops.normalizing import average, batch_norm, center, group_norm, layer_norm, per_channel
 from ..tensors import Tensor, assign
+from .attributes import on_call
 from .module import Module
 from .parameter import Parameter, require_sizes
 
@@ -44,7 +45,7 @@ class _BatchNorm(Module):
             self.num_batches_tracked = Tensor(0)
 
     def forward(self, x: Array) -> Array:
-        mode.runner.enter(self)  # `forward` may be called directly
+        on_call.get()(self)  # `forward` may be called directly
         x, name = floating(x), type(self).__name__
         if x.ndim not in self.ranks or x.shape[1] != self.num_features:
             raise ValueError(

@@ -108,9 +108,6 @@ class Capture(Runner):
             return backpropagate(root, seed, read_tensor, within, dict.fromkeys(users, _as_ops))
         return EAGER.backpropagate(root, seed, read_tensor, within)
 
-    def enter(self, module: Any) -> None:
-        self.outer.enter(module)
-
     def branch(self, node: Node) -> bool:
         with setting("runner", self.outer):
             outcome = self.outer.branch(self.examples.get(node, node))
