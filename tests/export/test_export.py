@@ -200,6 +200,7 @@ rng = np.random.default_rng(0)
 REFUSED = [
     (lambda x: cube(x) + 1, "The op cube has no ONNX form"),
     (lambda x: np.linalg.det(x[:3]), "The op det has no ONNX form"),
+    (lambda x: x.astype(int) & 1, "but not for integers"),
     (lambda x: x if x.sum() > 0 else -x, "It branches on a value"),
     (lambda x: x / x.max().item(), "It takes the numbers out"),
     (lambda x: x * np.tanh(x.numpy()), "It takes the numbers out"),

@@ -5,7 +5,6 @@ It may give its result in a wider dtype. A formula takes tensors, as the op itse
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +33,7 @@ from ..ops.windows import Window
 from ..tensors.scipy_functions import erf
 from ..tensors.writing import overwrite
 from . import indexing
-from .graph import Step, cast, promoted, reshape
+from .graph import NoForm, Step, cast, promoted, reshape
 
 Form: TypeAlias = Callable[..., Node]
 UFUNC = logic.CONSTANT_OPS
@@ -52,12 +51,12 @@ def _in_float32(kind: str, *operands: Node, **attributes: Any) -> Node:
 
 
 def _logical(kind: str) -> Form:
-    return lambda out, *operands: Step(kind, *[cast(x, bool) for x in operands])
+    def form(out: Node, *operands: Node) -> Node:
+        if out.dtype != bool:
+            raise NoForm("&, |, ^ and ~ have an ONNX form for booleans, but not for integers")
+        return Step(kind, *[cast(x, bool) for x in operands])
 
-
-def _bitwise(kind: str) -> Form:
-    on_bools, on_integers = _logical(kind), _operator(f"Bitwise{kind}")
-    return lambda out, *operands: (on_bools if out.dtype == bool else on_integers)(out, *operands)
+    return form
 
 
 def _of_floats(kind: str, dtype: Any = None) -> Form:
@@ -85,16 +84,6 @@ def _place_of(kind: str) -> Form:
 def _where(out: Node, condition: Node, a: Node, b: Node) -> Node:
     a, b = promoted(out, a, b)
     return Step("Where", cast(condition, bool), a, b, dtype=a.dtype)
-
-
-def _remainder(out: Node, a: Node, b: Node) -> Node:
-    """For floats ONNX gives the sign of `a`, and NumPy that of `b`."""
-    a, b = promoted(out, a, b)
-    if a.dtype.kind != "f":
-        return Step("Mod", a, b)
-    rest, zero = Step("Mod", a, b, fmod=1), np.zeros((), a.dtype)
-    differ = Step("Less", Step("Mul", rest, Step("Sign", b)), zero, dtype=bool)
-    return _where(rest, differ, Step("Add", rest, b), rest)
 
 
 def _sliding(window: Window) -> dict[str, Any]:
@@ -146,14 +135,12 @@ FORMS: dict[Op, Form] = {
     **{op: _operator(kind) for op, kind in _OPERATORS.items()},
     **{op: _reduction(kind) for op, kind in _REDUCTIONS.items()},
     **{UFUNC[f]: _operator(kind, bool) for f, kind in _COMPARISONS.items()},
-    **{UFUNC[f]: _logical(kind) for kind, (f, _) in _LOGIC.items()},
-    **{UFUNC[f]: _bitwise(kind) for kind, (_, f) in _LOGIC.items()},
+    **{UFUNC[f]: _logical(kind) for kind, ufuncs in _LOGIC.items() for f in ufuncs},
     **{UFUNC[f]: _of_floats(kind) for f, kind in _ROUNDING.items()},
     **dict.fromkeys([shape.copy, shape.astype_op, logic.detach], lambda out, x, **_: x),
     overwrite: lambda out, x, value: value,
     UFUNC[np.isnan]: _of_floats("IsNaN", bool),
     UFUNC[np.isinf]: _of_floats("IsInf", bool),
-    ops.arctan: lambda out, x: _in_float32("Atan", x),
     erf: lambda out, x: _in_float32("Erf", x),
     ops.relu: lambda out, x: (
         Step("Relu", *promoted(out, x))
@@ -161,7 +148,6 @@ FORMS: dict[Op, Form] = {
         else Step("Max", cast(x, np.int64), 0)
     ),
     piecewise.where_op: _where,
-    arithmetic.remainder: _remainder,
     einsum_op: lambda out, *operands, subscripts: Step(
         "Einsum", *promoted(out, *operands), equation=subscripts
     ),
@@ -192,7 +178,7 @@ def _variance(x: Array, *, axis: Shape | None, keepdims: bool, divisor: float) -
 
 def _log1p(x: Array) -> Array:
     """`1 + x` is rounded. Dividing by what is then left of `x` makes up for that."""
-    u = 1 + x
+    u = 1.0 + x
     return ops.where((u == 1) | np.isinf(u), x, ops.log(u) * (x / (u - 1)))
 
 
@@ -202,10 +188,6 @@ def _resize(x: Array, *, axis: int, matrix: resizing.Resizing) -> Array:
         term = x[(slice(None),) * axis + (sources,)]
         terms.append(term if weights is None else term * weights[:, *[None] * (x.ndim - 1 - axis)])
     return sum(terms[1:], terms[0])
-
-
-def _on_floats(formula: Callable[[Array], Array], x: Array) -> Array:
-    return formula(x if x.dtype.kind == "f" else x.astype(float))
 
 
 # The forward pass of each of these is already written in other ops.
@@ -220,26 +202,16 @@ _AS_DECLARED = [
 ]
 # fmt: on
 
-_OF_FLOATS: dict[Op, Callable[[Array], Array]] = {
-    ops.log1p: _log1p,
-    ops.expm1: lambda x: ops.tanh(x / 2) * (ops.exp(x) + 1),
-    ops.tan: lambda x: ops.sin(x) / ops.cos(x),
-    ops.sinh: lambda x: (ops.expm1(x) - ops.expm1(-x)) / 2,
-    ops.cosh: lambda x: (ops.exp(x) + ops.exp(-x)) / 2,
-    ops.arctanh: lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2,
-    UFUNC[np.trunc]: lambda x: np.sign(x) * np.floor(abs(x)),
-}
-
 FORMULAS: dict[Op, Callable[..., Array]] = {
     **{op: op.forward for op in _AS_DECLARED},
-    **{op: partial(_on_floats, formula) for op, formula in _OF_FLOATS.items()},
+    ops.log1p: _log1p,
+    ops.expm1: lambda x: ops.tanh(x / 2) * (ops.exp(x) + 1),  # `exp(x) - 1` loses digits near 0
     ops.square: lambda x: x * x,
     arithmetic.raise_to: lambda x, exponent: arithmetic.power_op(x, exponent),
     piecewise.clip_op: lambda x, low, high: ops.minimum(ops.maximum(x, low), high),
     logic.round_op: lambda x, decimals: np.rint(x * 10.0**decimals) / 10.0**decimals,
     UFUNC[np.not_equal]: lambda a, b: ~(a == b),
     UFUNC[np.isfinite]: lambda x: ~(np.isnan(x) | np.isinf(x)),
-    UFUNC[np.floor_divide]: lambda a, b: np.rint((a - a % b) / b),
     reductions.var_op: _variance,
     reductions.std_op: lambda x, **options: ops.sqrt(_variance(x, **options)),
     products.linear: lambda x, weight, bias: x @ weight.T + bias,
