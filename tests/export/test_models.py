@@ -15,7 +15,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
-from tinygrad_edu.export import sizes
+from tinygrad_edu.export import free_axes
 
 from .running import exported
 
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
-    monkeypatch.setattr(sizes, "LARGE", (67,))
+    monkeypatch.setattr(free_axes, "LARGE", (67,))
     tg.seed(0)
 
 
@@ -108,8 +108,8 @@ def test_a_layer(row, dtype, tmp_path):
     for name, tensor in layer.named_parameters():
         tensor.data += floats(tensor.shape, len(name)) / 4  # or a norm's would be ones and zeros
     layer(*floats(shapes, 3))  # so that batch norm has running statistics
-    free_axes = (0, 1) if shapes[0][1] == N else 0
-    check(tmp_path, layer, lambda n: floats(shapes, n, dtype), free_axes=free_axes)
+    axes = (0, 1) if shapes[0][1] == N else 0
+    check(tmp_path, layer, lambda n: floats(shapes, n, dtype), free_axes=axes)
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.int32, np.uint8])

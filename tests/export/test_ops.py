@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tests.ops.samples import TABLE, each_row
-from tinygrad_edu.export import sizes
+from tinygrad_edu.export import free_axes
 from tinygrad_edu.export.forms import FORMS, FORMULAS, UFUNC
 from tinygrad_edu.tensors.containers import walk
 
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:An input's size is fixed")
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sizes, "LARGE", ())
+        patch.setattr(free_axes, "LARGE", ())
         yield tmp_path_factory.mktemp("ops")
 
 

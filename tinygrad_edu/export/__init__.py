@@ -1,11 +1,16 @@
 """`tg.export_onnx`: a model as an ONNX file, which runs without Python.
 
-1. tracing.py calls the model, lists its ops, and translates each into nodes of graph.py.
-2. forms.py is the table of translations. Those for indexing are in indexing.py.
-3. sizes.py traces again with other batch sizes, to learn which numbers in the graph follow them.
-4. file.py writes the result.
+An ONNX file holds a graph much like ours. Each node applies one of ONNX's standard operators, such
+as "MatMul" or "Relu", and the weights are constants. To export is to translate our graph into that.
+
+Read exporting.py first. It takes these steps:
+
+1. tracing.py calls the model and lists its ops, while modules.py keeps it in `eval` mode.
+2. translating.py turns that list into operators (graph.py), by the table in forms.py.
+3. free_axes.py and fitting.py make the graph work for any batch size. You can skip them at first.
+4. protobuf.py puts the graph into the file's format.
 """
 
-from .file import export_onnx
+from .exporting import export_onnx
 
 __all__ = ["export_onnx"]

@@ -1,7 +1,10 @@
-"""Each op in ONNX's operators (`FORMS`), or else in other ops of ours (`FORMULAS`).
+"""The dictionary from our ops to ONNX's operators. Start at the two tables, `FORMS` and `FORMULAS`.
 
-A form takes `out`, which has the shape and dtype of the result, then the op's operands and options.
-It may give its result in a wider dtype. A formula takes tensors, as the op itself does.
+A form builds the operators for one op: that of `a + b` gives `Operator("Add", a, b)`. It takes
+`out`, which has the shape and dtype of the op's result, then the operands and the options. It may
+give a wider dtype, which is cast afterwards.
+
+An op that ONNX lacks has a formula instead: the same thing in other ops of ours, on tensors.
 """
 
 from collections.abc import Callable
@@ -33,57 +36,58 @@ from ..ops.windows import Window
 from ..tensors.scipy_functions import erf
 from ..tensors.writing import overwrite
 from . import indexing
-from .graph import NoForm, Step, cast, promoted, reshape
+from .graph import NoForm, Operator, cast, promoted, reshape
 
 Form: TypeAlias = Callable[..., Node]
-UFUNC = logic.CONSTANT_OPS
+UFUNC = logic.CONSTANT_OPS  # our op for each NumPy function that has no gradient, like `np.less`
 
 
-def _operator(kind: str, dtype: Any = None) -> Form:
-    return lambda out, *operands, **given: Step(
-        kind, *promoted(out, *operands), dtype=dtype, **given
+def _direct(op_type: str, dtype: Any = None) -> Form:
+    """An operator that takes the same operands and options as our op."""
+    return lambda out, *operands, **given: Operator(
+        op_type, *promoted(out, *operands), dtype=dtype, **given
     )
 
 
-def _in_float32(kind: str, *operands: Node, **attributes: Any) -> Node:
+def _in_float32(op_type: str, *operands: Node, **attributes: Any) -> Node:
     """onnxruntime has these operators for no other dtype."""
-    return Step(kind, *[cast(x, np.float32) for x in operands], **attributes)
+    return Operator(op_type, *[cast(x, np.float32) for x in operands], **attributes)
 
 
-def _logical(kind: str) -> Form:
+def _logical(op_type: str) -> Form:
     def form(out: Node, *operands: Node) -> Node:
         if out.dtype != bool:
             raise NoForm("&, |, ^ and ~ have an ONNX form for booleans, but not for integers")
-        return Step(kind, *[cast(x, bool) for x in operands])
+        return Operator(op_type, *[cast(x, bool) for x in operands])
 
     return form
 
 
-def _of_floats(kind: str, dtype: Any = None) -> Form:
-    return lambda out, x: Step(kind, cast(x, np.float64), dtype=dtype)
+def _of_floats(op_type: str, dtype: Any = None) -> Form:
+    return lambda out, x: Operator(op_type, cast(x, np.float64), dtype=dtype)
 
 
-def _reduction(kind: str) -> Form:
+def _reduction(op_type: str) -> Form:
     def form(out: Node, x: Node, *, axis: Shape | None, keepdims: bool) -> Node:
         axes, (x,) = tuple(range(len(x.shape))) if axis is None else axis, promoted(out, x)
-        return Step(kind, x, axes, keepdims=int(keepdims)) if axes else x
+        return Operator(op_type, x, axes, keepdims=int(keepdims)) if axes else x
 
     return form
 
 
-def _place_of(kind: str) -> Form:
+def _index_of(op_type: str) -> Form:
     def form(out: Node, x: Node, *, axis: int | None, keepdims: bool) -> Node:
         (x,) = promoted(x, x)
         if axis is None:
-            return reshape(Step(kind, reshape(x, [-1]), dtype=np.int64), out.shape)
-        return Step(kind, x, dtype=np.int64, axis=axis, keepdims=int(keepdims))
+            return reshape(Operator(op_type, reshape(x, [-1]), dtype=np.int64), out.shape)
+        return Operator(op_type, x, dtype=np.int64, axis=axis, keepdims=int(keepdims))
 
     return form
 
 
 def _where(out: Node, condition: Node, a: Node, b: Node) -> Node:
     a, b = promoted(out, a, b)
-    return Step("Where", cast(condition, bool), a, b, dtype=a.dtype)
+    return Operator("Where", cast(condition, bool), a, b, dtype=a.dtype)
 
 
 def _sliding(window: Window) -> dict[str, Any]:
@@ -92,19 +96,20 @@ def _sliding(window: Window) -> dict[str, Any]:
     return {"kernel_shape": window.kernel, "strides": window.stride, "pads": pads}
 
 
-def _convolution(kind: str, x: Node, w: Node, window: Window, groups: int, **more: Any) -> Node:
+def _convolution(op_type: str, x: Node, w: Node, window: Window, groups: int, **more: Any) -> Node:
     return _in_float32(
-        kind, x, w, **_sliding(window), dilations=window.dilation, group=groups, **more
+        op_type, x, w, **_sliding(window), dilations=window.dilation, group=groups, **more
     )
 
 
 def _transposed(out: Node, dy: Node, w: Node, *, window: Window, groups: int, shape: Shape) -> Node:
+    # A stride can leave the last rows unread, so ONNX must be told how many there were.
     unreached = [(window.padded(shape)[i] - window.span(i)) % window.stride[i] for i in (0, 1)]
     return _convolution("ConvTranspose", dy, w, window, groups, output_padding=unreached)
 
 
 def _max_pool(out: Node, x: Node, *, window: Window) -> Node:
-    return Step("MaxPool", x if x.dtype == np.float32 else cast(x, float), **_sliding(window))
+    return Operator("MaxPool", x if x.dtype == np.float32 else cast(x, float), **_sliding(window))
 
 
 # fmt: off
@@ -132,32 +137,32 @@ _ROUNDING = {np.floor: "Floor", np.ceil: "Ceil", np.rint: "Round"}
 # fmt: on
 
 FORMS: dict[Op, Form] = {
-    **{op: _operator(kind) for op, kind in _OPERATORS.items()},
-    **{op: _reduction(kind) for op, kind in _REDUCTIONS.items()},
-    **{UFUNC[f]: _operator(kind, bool) for f, kind in _COMPARISONS.items()},
-    **{UFUNC[f]: _logical(kind) for kind, ufuncs in _LOGIC.items() for f in ufuncs},
-    **{UFUNC[f]: _of_floats(kind) for f, kind in _ROUNDING.items()},
+    **{op: _direct(op_type) for op, op_type in _OPERATORS.items()},
+    **{op: _reduction(op_type) for op, op_type in _REDUCTIONS.items()},
+    **{UFUNC[f]: _direct(op_type, bool) for f, op_type in _COMPARISONS.items()},
+    **{UFUNC[f]: _logical(op_type) for op_type, ufuncs in _LOGIC.items() for f in ufuncs},
+    **{UFUNC[f]: _of_floats(op_type) for f, op_type in _ROUNDING.items()},
     **dict.fromkeys([shape.copy, shape.astype_op, logic.detach], lambda out, x, **_: x),
     overwrite: lambda out, x, value: value,
     UFUNC[np.isnan]: _of_floats("IsNaN", bool),
     UFUNC[np.isinf]: _of_floats("IsInf", bool),
     erf: lambda out, x: _in_float32("Erf", x),
-    ops.relu: lambda out, x: (
-        Step("Relu", *promoted(out, x))
+    ops.relu: lambda out, x: (  # onnxruntime has no Relu for int64
+        Operator("Relu", *promoted(out, x))
         if out.dtype.kind == "f"
-        else Step("Max", cast(x, np.int64), 0)
+        else Operator("Max", cast(x, np.int64), 0)
     ),
     piecewise.where_op: _where,
-    einsum_op: lambda out, *operands, subscripts: Step(
+    einsum_op: lambda out, *operands, subscripts: Operator(
         "Einsum", *promoted(out, *operands), equation=subscripts
     ),
-    reductions.argmax_op: _place_of("ArgMax"),
-    reductions.argmin_op: _place_of("ArgMin"),
-    reductions.cumsum_op: lambda out, x, axis: Step("CumSum", *promoted(out, x), axis),
+    reductions.argmax_op: _index_of("ArgMax"),
+    reductions.argmin_op: _index_of("ArgMin"),
+    reductions.cumsum_op: lambda out, x, axis: Operator("CumSum", *promoted(out, x), axis),
     shape.reshape_op: lambda out, x, shape: reshape(x, shape),
-    shape.transpose_op: lambda out, x, axes: Step("Transpose", x, perm=axes) if axes else x,
-    shape.broadcast_to_op: lambda out, x, shape: Step("Expand", x, shape),
-    shape.concatenate_op: lambda out, *parts, axis, ends: Step(
+    shape.transpose_op: lambda out, x, axes: Operator("Transpose", x, perm=axes) if axes else x,
+    shape.broadcast_to_op: lambda out, x, shape: Operator("Expand", x, shape),
+    shape.concatenate_op: lambda out, *parts, axis, ends: Operator(
         "Concat", *[cast(part, out.dtype) for part in parts], axis=axis
     ),
     getitem: lambda out, x, *arrays, index: indexing.read(x, len(x.shape), arrays, index),
@@ -192,7 +197,7 @@ def _resize(x: Array, *, axis: int, matrix: resizing.Resizing) -> Array:
 
 # The forward pass of each of these is already written in other ops.
 # fmt: off
-_AS_DECLARED = [
+_MADE_OF_OPS = [
     activations.leaky_relu_op, ops.softplus, ops.silu, ops.gelu, piecewise.gate, shape.stack_op,
     reductions.logsumexp_op, reductions.length_op, reductions.p_norm, precision.magnitude,
     normalizing.average, normalizing.center, normalizing.batch_norm, normalizing.layer_norm,
@@ -203,7 +208,7 @@ _AS_DECLARED = [
 # fmt: on
 
 FORMULAS: dict[Op, Callable[..., Array]] = {
-    **{op: op.forward for op in _AS_DECLARED},
+    **{op: op.forward for op in _MADE_OF_OPS},
     ops.log1p: _log1p,
     ops.expm1: lambda x: ops.tanh(x / 2) * (ops.exp(x) + 1),  # `exp(x) - 1` loses digits near 0
     ops.square: lambda x: x * x,
