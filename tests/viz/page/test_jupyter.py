@@ -47,7 +47,7 @@ def notebook(browser, tmp_path):
 
 
 def test_the_page_runs_in_a_notebook(browser, notebook):
-    page = browser.new_page()
+    page = browser.new_page(viewport={"width": 1280, "height": 1400})
     page.set_default_timeout(120_000)  # a busy machine is slow to start a kernel
     page.goto(notebook)
     page.get_by_text("| Idle").wait_for()

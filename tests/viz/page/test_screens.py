@@ -82,3 +82,10 @@ def test_a_tiny_number_is_pale_beside_a_larger_one(visit):
     opacity = "canvas => canvas.getContext('2d').getImageData(0, 0, 1, 1).data[3]"
     assert box(page, "b").locator(".value").evaluate(opacity) < 10
     assert box(page, "W").locator(".value").evaluate(opacity) > 200
+
+    page = visit((b[0, 0].named("c") * [2e-7, 1e-7, 3e-7, 0.04, 0.05]).sum(), address="#backward=c")
+    terms = page.locator(".broadcast td")
+    assert terms.all_inner_texts() == ["2e-07", "1e-07", "3e-07", "0.09", "0.09"]
+    shades = terms.evaluate_all("all => all.map((x) => getComputedStyle(x).backgroundColor)")
+    first, *_, last = (float(shade.split(",")[3].rstrip(")")) for shade in shades)
+    assert first < last / 20

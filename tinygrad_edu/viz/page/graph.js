@@ -1,6 +1,8 @@
 // The graph: its boxes and arrows, and which of them each step lights.
 
 const MOST_COLUMNS = 4;
+const BATCH = 150; // boxes. Of thousands, only the step's batch and the two beside it are drawn.
+let drawn = {};
 
 function thumbnail(place, kind) {
   const grid = grids[place];
@@ -16,36 +18,44 @@ const usualSize = Object.fromEntries(
   ["value", "gradient"].map((kind) => [kind, median(nodes.map((node) => strongest(grids[node[kind]])).filter(Boolean))]),
 );
 
-/** What a box says: a name and a remark above, and its shape and its numbers below. */
+/** What a box says: a name and a remark above, and a detail beside its numbers. */
 function wording(box) {
   const { node, folds: [fold] } = box;
-  const loop = loopOf(box);
+  const [loop, [recurrence], { shape, range }] = [loopOf(box), recurrences(box.ops), grids[node.value]];
   if (loop) {
     const carried = loop.carried.map(({ name }) => name).join(", ");
-    return [foldLabel(box), `×${count(turnsOf(box).length)}`, carried && `carries ${carried}`, sparkline(box)];
+    return [foldLabel(box), `×${count(turnsOf(box).length)}`, carried && `carries ${carried}`];
   }
-  const { shape, range } = grids[node.value];
-  const words = fold ? [fold.label, node.name] : [node.name, node.op ?? node.kind];
-  const [recurrence] = recurrences(box.ops);
-  if (recurrence) return [words[0], `×${count(recurrence.times.length)}`, shape.join("×"), sparkline(box)];
-  return [...words, range && shape.join("×"), [thumbnail(node.value, "value"), thumbnail(node.gradient, "gradient")]];
+  const [name, remark] = fold ? [fold.label, node.name] : [node.name, node.op ?? node.kind];
+  return [name, recurrence ? `×${count(recurrence.times.length)}` : remark, range && shape.join("×")];
 }
 
+function widthOf(box) {
+  const [name, remark, detail] = wording(box);
+  const letters = Math.max(name.length + remark.length + 1, detail ? detail.length + 7 : 19);
+  return clamp((box.folds.length ? 36 : 22) + 8.5 * letters, 120, 320);
+}
+
+/** A box and, if it is a fold, the button that opens it. */
 function drawBox(box) {
-  const [name, remark, shape, numbers] = wording(box);
+  const { node, middle, top, width } = box;
+  const [name, remark, detail] = wording(box);
+  const numbers = sparkline(box) ?? [thumbnail(node.value, "value"), thumbnail(node.gradient, "gradient")];
+  const lines = [make("span", make("b", name), make("small", remark)), make("span", detail && make("span.shape", detail), numbers)];
   const born = distinct(births.filter((birth) => steps[nodes[birth.node][birth.phase]].box === box).map(({ word }) => word));
-  const kind = box.folds.length ? "fold" : box.node.kind;
-  const lines = [make("span", make("b", name), make("small", remark)), make("span", shape && make("span.shape", shape), numbers)];
-  box.element = button(`.node.${kind}`, (event) => choose(box, event), lines, born.length && make("span.born", born.join(", ")));
+  const mark = born.length && make("span.born", born.join(", "));
+  box.element = button(`.node.${box.folds.length ? "fold" : node.kind}`, (event) => choose(box, event), lines, mark);
   box.element.title = `${name}: ${remark}`;
-  box.element.onfocus = () => box.element.matches(":focus-visible") && follow(box.middle, box.top);
-  box.opener = box.folds.length && Object.assign(button(".opener", () => openBox(box), "+"), { title: `Open ${name}` });
-  const letters = Math.max(name.length + remark.length + 1, shape ? shape.length + (loopOf(box) ? 8 : 7) : 19);
-  box.width = clamp((box.opener ? 32 : 22) + 8.5 * letters, 120, 320);
+  box.element.style.cssText = `left: ${middle - width / 2}px; top: ${top}px; width: ${width}px`;
+  box.element.onfocus = () => box.element.matches(":focus-visible") && follow(middle, top);
+  if (!box.folds.length) return box.element;
+  const opener = Object.assign(button(".opener", () => openBox(box), "+"), { title: `Open ${name}` });
+  opener.style.cssText = `left: ${middle + width / 2}px; top: ${top + BOX_HEIGHT / 2}px`;
+  return [box.element, opener];
 }
 
-function drawArrow(arrow, position, places) {
-  const { from, to } = arrow;
+function drawArrow(arrow) {
+  const [{ from, to, position }, { places }] = [arrow, camera.scene];
   let [x, y, row] = [from.middle, from.top + BOX_HEIGHT, from.row];
   let path = `M${x} ${y}`;
   const goTo = (nextRow, nextX) => {
@@ -64,31 +74,39 @@ function drawArrow(arrow, position, places) {
   }
   const spacing = Math.min(28, (to.width - 30) / to.in.length);
   goTo(to.row, to.x + (position - (to.in.length - 1) / 2) * spacing);
-  arrow.element = makeSvg("path", { d: path });
+  return (arrow.element = makeSvg("path", { d: path }));
 }
 
-function drawGraph() {
-  boxes.forEach(drawBox);
+/** Place the boxes, in the fewest columns that fit the window. */
+function layOut() {
+  for (const box of boxes) box.width = widthOf(box);
   const rows = arrange(boxes);
   const scenes = Array.from({ length: MOST_COLUMNS }, (_, more) => cut(rows, 1 + more));
   camera.scene = scenes.find((scene) => fittingScale(scene) >= readableScale()) ?? scenes[0];
   for (const box of boxes) {
     const { top, shift } = camera.scene.places[box.row];
     [box.middle, box.top] = [box.x + shift, top];
-    box.element.style.cssText = `left: ${box.middle - box.width / 2}px; top: ${top}px; width: ${box.width}px`;
-    if (box.opener) box.opener.style.cssText = `left: ${box.middle + box.width / 2}px; top: ${top + BOX_HEIGHT / 2}px`;
     const arrivesFrom = ({ lane, from }) => lane[0] ?? from.x;
-    const leftToRight = box.in.toSorted((a, b) => arrivesFrom(a) - arrivesFrom(b));
-    leftToRight.forEach((arrow, position) => drawArrow(arrow, position, camera.scene.places));
+    box.in.sort((a, b) => arrivesFrom(a) - arrivesFrom(b)).forEach((arrow, position) => (arrow.position = position));
   }
-  byId("arrows").replaceChildren(...arrows.map((arrow) => arrow.element));
-  byId("boxes").replaceChildren(...boxes.flatMap((box) => [box.element, box.opener]).filter(Boolean));
+  drawn = {};
+}
+
+function drawAround(box) {
+  const batch = boxes.length > 3 * BATCH ? Math.floor(boxes.indexOf(box) / BATCH) : 1;
+  if (batch === drawn.batch) return;
+  const near = new Set(boxes.slice(Math.max(batch - 1, 0) * BATCH, (batch + 2) * BATCH));
+  drawn = { batch, boxes: [...near], arrows: [...near].flatMap((box) => box.in).filter(({ from }) => near.has(from)) };
+  byId("boxes").replaceChildren(...drawn.boxes.flatMap(drawBox));
+  byId("arrows").replaceChildren(...drawn.arrows.map(drawArrow));
 }
 
 /** Light this step's box and arrows, and show of the others only what is known by now. */
 function showGraph(step, at) {
+  const box = step.box ?? boxes.find((box) => box.node.op) ?? loss.box;
+  drawAround(box);
   const involved = new Set();
-  for (const { from, to, tensors, element } of arrows) {
+  for (const { from, to, tensors, element } of drawn.arrows) {
     const returning = tensors.filter(hasGradient);
     const isOwn = step.phase === "forward" || (step.own && returning.length);
     const lit = isOwn ? to === step.box : returning.includes(step.node);
@@ -96,13 +114,12 @@ function showGraph(step, at) {
     element.setAttribute("class", lit ? "lit" : to.node.forward > at ? "waiting" : returned ? "returned" : "");
     if (lit) involved.add(from).add(to);
   }
-  for (const box of boxes) {
+  for (const box of drawn.boxes) {
     box.element.classList.toggle("waiting", box.ops[0]?.forward > at);
     box.element.classList.toggle("returned", box.node.backward <= at);
     box.element.classList.toggle("involved", involved.has(box));
     box.element.classList.toggle("lit", box === step.box);
   }
-  const box = step.box ?? boxes.find((box) => box.node.op) ?? loss.box;
   const reach = Math.max(0, view.clientWidth - box.width - 2 * GAP) / camera.scale;
   const neighbours = [box, ...involved].map(({ middle }) => clamp(middle, box.middle - reach, box.middle + reach));
   follow((Math.min(...neighbours) + Math.max(...neighbours)) / 2, box.top + BOX_HEIGHT / 2);

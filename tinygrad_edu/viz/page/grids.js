@@ -36,7 +36,7 @@ function swatch(cell) {
 /** Give a canvas one pixel for each cell. */
 function paint(canvas, cells, scale) {
   [canvas.height, canvas.width] = [cells.length, cells[0].length];
-  const pen = canvas.getContext("2d");
+  const pen = canvas.getContext("2d", { willReadFrequently: true }); // or each is a layer on the GPU
   cells.forEach((row, y) =>
     row.forEach((cell, x) => {
       pen.fillStyle = colour(cell, scale);

@@ -65,7 +65,7 @@ function startPanel() {
     make("p", "The forward pass computes each value from these. The backward pass then finds each gradient: ",
       code("dx"), " is how fast ", code(loss.name), " changes with ", code("x"), "."),
     make("p", "Step with ", make("kbd", "→"), " and ", make("kbd", "←"), ", or click a box.",
-      folds.length && [" Open a layer, a function or a loop with its ", make("kbd", "+"), "."]),
+      folds.length && " A box with a + on it is a layer, a function or a loop: the + opens it."),
     make("p", "Numbers are ", swatch(1), "positive or ", swatch(-1), "negative. Stronger is larger."),
     grids.some((grid) => grid.skipped) &&
       make("p", "This graph holds so many numbers that the backward pass stops early, to save time. ",

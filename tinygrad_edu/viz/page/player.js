@@ -53,7 +53,7 @@ function choose({ node, backward = node.backward }, event) {
 
 function refold() {
   findSteps();
-  drawGraph();
+  layOut();
   byId("slider").max = steps.length - 1;
   byId("timeline").style.setProperty("--turn", `${(100 * (loss.backward - 0.5)) / (steps.length - 1)}%`);
 }
@@ -146,6 +146,6 @@ document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-sch
 onpopstate = readAddress;
 readAddress();
 new ResizeObserver(() => {
-  drawGraph(); // another number of columns may fit
+  layOut(); // another number of columns may fit
   showGraph(steps[at], at);
 }).observe(view);

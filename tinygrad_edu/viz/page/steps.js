@@ -2,7 +2,7 @@
 // A fold is a module, a function, a loop or a turn. Python found them; here they only open.
 
 const openFolds = new Set();
-let [boxes, arrows, steps] = [[], [], []];
+let [boxes, steps] = [[], []];
 
 /** The folds that a node is in, from the outermost. */
 function foldsAround(node) {
@@ -34,7 +34,6 @@ function findBoxes() {
     const shows = ({ box }) => !box.folds.length || box.folds[0].leaves.includes(leaf.id);
     leaf.box = leaf === loss || leaf.users.some(shows) ? newBox(leaf) : null;
   }
-  arrows = [];
   for (const box of working) {
     box.inputs = distinct(box.ops.flatMap((op) => op.inputs)).filter((node) => node.box !== box);
     box.results = box.ops.filter((op) => op === loss || op.users.some((user) => user.box !== box));
@@ -43,7 +42,8 @@ function findBoxes() {
     const sources = box.inputs.filter((node) => node.box && !isShownElsewhere(node));
     for (const from of box.folds.length ? distinct(sources.map((node) => node.box)) : box.node.inputs.map((node) => node.box)) {
       const arrow = { from, to: box, position: box.in.length, tensors: sources.filter((node) => node.box === from) };
-      for (const list of [arrows, from.out, box.in]) list.push(arrow);
+      from.out.push(arrow);
+      box.in.push(arrow);
     }
   }
   const leavesOf = (box) => box.inputs.filter((node) => !node.op && node.box).map((node) => node.box);
