@@ -67,6 +67,16 @@ def test_a_step_with_a_variable_of_its_own_keeps_its_line():
     assert formulas(np.sin(e / e.sum(axis=0)).sum())[-1] == "dZ = de * e"
 
 
+def test_a_parameter_that_only_shifts_a_softmax_still_gets_its_gradient_of_zero():
+    def shifted(shifts, Z):
+        e = np.exp(Z - shifts.pop())
+        return e / e.sum(axis=0)
+
+    V = tg.Tensor(0.5, requires_grad=True, name="V")
+    loss = np.sin(shifted([2 * V], scores())).sum()
+    assert run(tg.explain(loss))["dV"] == pytest.approx(0, abs=1e-6)
+
+
 Y = np.eye(3)[:, [0, 2, 1, 1, 0]]
 
 

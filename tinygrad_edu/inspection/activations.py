@@ -61,7 +61,7 @@ def find_activations(order: Sequence[Node]) -> dict[Node, Activation]:
             found[node] = Activation(op, node.inputs[0], node.options, op is not node.op)
             continue
         for match in _matches(node, (), exactly=False):
-            inside = [each for each in _steps(match.scores, node) - {node} if each in found]
+            inside = [each for each in steps_between(match.scores, node) - {node} if each in found]
             # `1 - sigmoid(Z)` is no new activation. But for a large Z, the `1 + exp(-Z)` inside
             # a sigmoid looks like one too, and must give way to the last step.
             same = (each for each in inside if found[each].op in (match.op, softmax_op))
@@ -91,7 +91,7 @@ def written_out(
     """
     for found in () if node.op in ACTIVATIONS else _matches(node, keep, exactly=True):
         is_ours = found.op in ACTIVATIONS and None not in found.options.values()
-        steps = _steps(found.scores, node)
+        steps = steps_between(found.scores, node)
         is_alone = all(x not in keep and steps.issuperset(users[x]) for x in steps - {node})
         if is_ours and steps and is_alone:
             return found
@@ -129,7 +129,7 @@ def _matches(node: Node, stop: Container[Node], exactly: bool) -> Iterator[Activ
             if _gap(ours, some) > slack or (op.elementwise and _gap(x, some) <= slack):
                 continue  # near 0, even `Z * 1` is like a tanh
             is_single = "axis" in options and np.size(out, options["axis"]) == 1
-            if is_single and not any(each.op in ADDING_UP for each in _steps(scores, node)):
+            if is_single and not any(each.op in ADDING_UP for each in steps_between(scores, node)):
                 continue  # a softmax of one number is 1, but so is much else
             found = Activation(op, scores, options)
             if is_whole or _slope_gap(found, node, places) <= slack:
@@ -188,7 +188,7 @@ def _earlier(node: Node, stop: Container[Node]) -> list[Node]:
     return [each for each in queue[1:] if each.shape == node.shape and each.op is not exp]
 
 
-def _steps(start: Node, end: Node) -> set[Node]:
+def steps_between(start: Node, end: Node) -> set[Node]:
     """The ops from `start` to `end`. There are none unless our ops made `end` from it alone."""
     steps, stack = set(), [end]
     while stack:
@@ -204,7 +204,7 @@ def _steps(start: Node, end: Node) -> set[Node]:
 def _slope_gap(found: Activation, end: Node, places: Array) -> float:
     """How far the gradient of the steps is from that of our op, kinks at 0 and overflow aside."""
     start = found.scores
-    steps = sorted(_steps(start, end), key=lambda node: node.time)
+    steps = sorted(steps_between(start, end), key=lambda node: node.time)
     if not steps:  # as in `exp(Z.T) / sum(exp(Z.T))`, which has two copies of the scores
         return 0.0
     if found.op.elementwise and all(each.op and each.op.elementwise for each in steps):

@@ -14,6 +14,7 @@ import numpy as np
 from ..core import Array, Node, Op
 from ..core.backward import sum_op
 from ..inspection import Fold, find_users, largest, written_out
+from ..inspection.activations import steps_between
 from ..ops import add, divide, matmul, multiply, negative, relu, subtract
 from ..ops.activations import softmax_op
 from ..ops.piecewise import gate
@@ -59,21 +60,12 @@ def _as_one_op(node: Node, users: Mapping[Node, list[Node]], keep: Container[Nod
         if shift[options["axis"] - len(scores.shape)] == 1:  # `Z - Z.max()` changes no softmax
             starts.insert(0, scores.inputs[0])
     for start in starts:
-        inside = _between(start, node)
-        is_hidden = all(x.op and x not in keep and {*users[x]} <= inside | {node} for x in inside)
+        steps = steps_between(start, node)
+        inside = steps - {node}
+        is_hidden = steps and all(x not in keep and steps.issuperset(users[x]) for x in inside)
         if is_hidden and all(np.isfinite(x.value).all() for x in inside):  # an overflow must show
             return Node(node.value, True, RELU if op is relu else op, [start], options)
     return None
-
-
-def _between(start: Node, end: Node) -> set[Node]:
-    """What `end` was made from since `start`, and any older node that gets a gradient from it."""
-    found, stack = set[Node](), [end]
-    while stack:
-        new = {x for x in stack.pop().inputs if x.requires_grad and x is not start} - found
-        found |= new
-        stack += [x for x in new if x.time > start.time]
-    return found
 
 
 def is_mean_loss(node: Node) -> bool:
