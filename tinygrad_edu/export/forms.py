@@ -1,4 +1,4 @@
-"""The dictionary from our ops to ONNX's operators. Start at the two tables, `FORMS` and `FORMULAS`.
+"""From each of our ops to ONNX's operators. Start at the two tables, `FORMS` and `FORMULAS`.
 
 A form builds the operators for one op: that of `a + b` gives `Operator("Add", a, b)`. It takes
 `out`, which has the shape and dtype of the op's result, then the operands and the options. It may
@@ -64,6 +64,7 @@ def _logical(op_type: str) -> Form:
 
 
 def _of_floats(op_type: str, dtype: Any = None) -> Form:
+    """An operator that ONNX has for floats alone, where NumPy takes integers too."""
     return lambda out, x: Operator(op_type, cast(x, np.float64), dtype=dtype)
 
 
@@ -109,6 +110,7 @@ def _transposed(out: Node, dy: Node, w: Node, *, window: Window, groups: int, sh
 
 
 def _max_pool(out: Node, x: Node, *, window: Window) -> Node:
+    """MaxPool takes few kinds of integer, so they go through float64."""
     return Operator("MaxPool", x if x.dtype == np.float32 else cast(x, float), **_sliding(window))
 
 
@@ -187,14 +189,6 @@ def _log1p(x: Array) -> Array:
     return ops.where((u == 1) | np.isinf(u), x, ops.log(u) * (x / (u - 1)))
 
 
-def _resize(x: Array, *, axis: int, matrix: resizing.Resizing) -> Array:
-    terms = []
-    for sources, weights in resizing.terms_of(matrix, x.dtype):
-        term = x[(slice(None),) * axis + (sources,)]
-        terms.append(term if weights is None else term * weights[:, *[None] * (x.ndim - 1 - axis)])
-    return sum(terms[1:], terms[0])
-
-
 # The forward pass of each of these is already written in other ops.
 # fmt: off
 _MADE_OF_OPS = [
@@ -203,7 +197,7 @@ _MADE_OF_OPS = [
     normalizing.average, normalizing.center, normalizing.batch_norm, normalizing.layer_norm,
     normalizing.group_norm, losses.is_label, losses.mse_loss_op, losses.binary_cross_entropy_op,
     losses.binary_cross_entropy_with_logits_op, losses.nll_loss_op, losses.cross_entropy_op,
-    losses.soft_cross_entropy,
+    losses.soft_cross_entropy, resizing.resize,
 ]
 # fmt: on
 
@@ -220,7 +214,6 @@ FORMULAS: dict[Op, Callable[..., Array]] = {
     reductions.var_op: _variance,
     reductions.std_op: lambda x, **options: ops.sqrt(_variance(x, **options)),
     products.linear: lambda x, weight, bias: x @ weight.T + bias,
-    resizing.resize: _resize,
     # ONNX would take -1 for the last row. It refuses `count`, as Embedding refuses both.
     tokens_op: lambda tokens, count: ops.where(tokens < 0, np.int64(count), tokens),
 }

@@ -71,7 +71,10 @@ def resize(x: Array, *, axis: int, matrix: Resizing) -> Array:
         term = x.take(sources, axis)
         if weights is not None:
             term *= weights.reshape(-1, *[1] * (x.ndim - 1 - axis))
-        total = term if total is None else np.add(total, term, out=total)
+        if total is None:
+            total = term
+        else:
+            total += term
     return total
 
 
