@@ -191,6 +191,14 @@ def test_a_module_exports_as_in_eval_mode_and_is_left_as_it_was(wrap, tmp_path):
     file.assert_equals(model.eval(), rows(5))
 
 
+def test_a_module_that_is_called_after_a_failed_export_stays_in_training_mode(tmp_path):
+    with pytest.raises(ValueError, match="returned no tensor"):
+        exported(tmp_path, lambda x: None, rows(2))
+    dropout = nn.Dropout()
+    dropout(rows(2))
+    assert dropout.training
+
+
 @tg.op
 def cube(x):
     return x**3

@@ -11,7 +11,8 @@ from tinygrad_edu.cli.folder import RunFolder
 from tinygrad_edu.cli.recipes import as_input
 from tinygrad_edu.core import Array
 
-OUR_FILE = re.compile(rb"\Z|\x08.\x12\x0ctinygrad_edu", re.DOTALL)  # its version, then its maker
+# An empty file, or one that starts as ours do: with the format's version, and then its producer.
+OUR_FILE = re.compile(rb"\Z|\x08.\x12\x0ctinygrad_edu", re.DOTALL)
 
 
 def run(trained: Path, file: Path) -> None:

@@ -1,7 +1,12 @@
-"""What the processes send each other: the first weights, and then the gradients of each step."""
+"""Data-parallel training: the processes share their first weights, and then each step's gradients.
+
+If process k has the mean loss of n_k examples, with gradient g_k, then the gradient of the whole
+batch is sum(n_k * g_k) / sum(n_k). Each process scales its own term, and MPI's `Allreduce` adds up
+the terms and gives the sum to all.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +14,7 @@ import numpy as np
 from ..core import Node
 from ..optim.optimizer import distinct
 from ..tensors import Tensor, tensor_at
-from .processes import meet, other_processes
+from .processes import communicator, meet
 
 
 def broadcast(module: Any) -> None:
@@ -22,12 +27,12 @@ def broadcast(module: Any) -> None:
     """
     has_state = hasattr(module, "state_dict")
     tensors = module.state_dict() if has_state else dict(enumerate(_listed(module)))
-    if not (world := other_processes()):
+    if not (world := communicator()):
         return
     meet(world, ["broadcast", *[_described(key, tensor) for key, tensor in tensors.items()]])
     values = {key: np.array(tensor.numpy(), order="C") for key, tensor in tensors.items()}
     for value in values.values():
-        world.Bcast(value.reshape(-1).view(np.uint8))
+        world.Bcast(value.reshape(-1).view(np.uint8))  # in place, and as bytes, to suit any dtype
     if has_state:
         module.load_state_dict(values)
     else:
@@ -48,7 +53,7 @@ def average_gradients(parameters: Iterable[Tensor], weight: float = 1.0) -> None
     >>> w.grad
     Tensor([1., 2.])
     """
-    world, weight = other_processes(), float(weight)
+    world, weight = communicator(), float(weight)
     learning = [p for p in _listed(parameters) if p.requires_grad]
     if not 0 <= weight < math.inf:
         raise ValueError(f"weight is this process's number of examples, not {weight}.")
@@ -58,21 +63,24 @@ def average_gradients(parameters: Iterable[Tensor], weight: float = 1.0) -> None
         total = meet(world, plan, weight)
     if not total:
         raise ValueError("Every process has weight=0, and a mean of no examples has no gradient.")
-    if not world:
-        return
+    if world:
+        _add_up_gradients(world, learning, weight / total)
 
+
+def _add_up_gradients(world: Any, learning: Sequence[Tensor], share: float) -> None:
+    """Make each `.grad` the sum of `share * grad` over all processes."""
     # One message costs less than many: all the gradients, and then a 1 for each that we have.
     dtype = np.result_type(np.float32, *{p.dtype for p in learning})
     ends = np.cumsum([p.size for p in learning], dtype=int)
     flat = np.empty(sum(p.size for p in learning) + len(learning), dtype)
     *parts, counts = np.split(flat, ends)
     for i, (p, part) in enumerate(zip(learning, parts, strict=True)):
-        counts[i] = p.grad is not None and weight > 0  # the mean of 0 examples gives nan
+        counts[i] = p.grad is not None and share > 0  # the mean of 0 examples gives nan
         if counts[i]:
-            np.multiply(p.grad.numpy(), weight / total, out=part.reshape(p.shape), dtype=dtype)
+            np.multiply(p.grad.numpy(), share, out=part.reshape(p.shape), dtype=dtype)
         else:
             part[:] = 0
-    world.Allreduce(None, flat)  # adds up everyone's, in place
+    world.Allreduce(None, flat)  # `None` means in place, so `parts` and `counts` now hold the sums
     for p, part, count in zip(learning, parts, counts, strict=True):
         p.grad = tensor_at(Node(part.reshape(p.shape))) if count else None
 

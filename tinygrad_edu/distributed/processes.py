@@ -1,7 +1,11 @@
 """Joining the other processes, and making sure that none waits for one that will never come.
 
-An exchange in MPI needs every process, or it hangs. So before each one, all meet and say what they
-are about to do. A process that ends says that instead.
+MPI is the standard library for messages between processes. Its `mpiexec` starts several copies of a
+program, and numbers them: that is their rank. The idea of training with them is in exchange.py, and
+this file is only the plumbing.
+
+An exchange in MPI needs every process, or it hangs. So before each one, all `meet` and say what
+they are about to do. A process that ends says that instead.
 """
 
 import atexit
@@ -33,7 +37,7 @@ def rank() -> int:
     >>> tg.distributed.rank()
     0
     """
-    return world.rank if (world := other_processes()) else 0
+    return world.rank if (world := communicator()) else 0
 
 
 def size() -> int:
@@ -42,12 +46,12 @@ def size() -> int:
     >>> tg.distributed.size()
     1
     """
-    return world.size if (world := other_processes()) else 1
+    return world.size if (world := communicator()) else 1
 
 
 @functools.cache
-def other_processes() -> Any:
-    """MPI's communicator, or `None` if the program was not started by `mpiexec`."""
+def communicator() -> Any:
+    """MPI's object for the group of all processes, or `None` if `mpiexec` did not start us."""
     counts = [int(os.environ[name]) for name in SET_BY_MPIEXEC if name in os.environ]
     if not counts:
         return None
@@ -58,13 +62,14 @@ def other_processes() -> Any:
             "process would train alone. Use the mpiexec that lies beside this Python."
         )
     atexit.register(_end, MPI, world)
-    _share_cores(world.Split_type(MPI.COMM_TYPE_SHARED))
+    _share_cores(world.Split_type(MPI.COMM_TYPE_SHARED))  # those on this machine
     return world
 
 
 def _wait_for_all_processes_to_join() -> tuple[Any, Any]:
     """MPI cannot tell a slow process from one that ended before it joined, so we set a limit."""
-    faulthandler.dump_traceback_later(SECONDS_TO_JOIN, exit=True, file=2)  # a Timer could not run
+    # The import waits inside C, where a `threading.Timer` would never get its turn.
+    faulthandler.dump_traceback_later(SECONDS_TO_JOIN, exit=True, file=2)
     try:
         MPI = require("mpi4py.MPI", extra="mpi")
         return MPI, MPI.COMM_WORLD.Dup()  # a copy, so our messages never mix with the user's own
@@ -83,7 +88,10 @@ def _share_cores(machine: Any) -> None:
 
 
 def _gather(world: Any, checksum: int, number: float, pause: float = 0) -> NDArray[np.float64]:
-    """The two numbers of each process. While we wait, another may use our core."""
+    """The checksums and the numbers of all processes.
+
+    MPI's own wait keeps a core busy, which a slower process may need. So we ask, and give way.
+    """
     own, everyones = np.array([checksum, number], float), np.empty((world.size, 2))
     request = world.Iallgather(own, everyones)
     while not request.Test():
@@ -92,7 +100,10 @@ def _gather(world: Any, checksum: int, number: float, pause: float = 0) -> NDArr
 
 
 def meet(world: Any, plan: Sequence[object], number: float = 0) -> float:
-    """Wait for the others, check that all have the same plan, and add up their numbers."""
+    """Wait for the others, check that all have the same plan, and add up their numbers.
+
+    `plan` is the name of the call, then a description of each tensor. A checksum of it is sent.
+    """
     checksums, numbers = _gather(world, zlib.crc32(repr(plan).encode()), number)
     if ENDED in checksums:
         raise RuntimeError(
@@ -111,7 +122,7 @@ def meet(world: Any, plan: Sequence[object], number: float = 0) -> float:
 
 
 def _end(MPI: Any, world: Any) -> None:
-    """Tell any process that waits for us that we have ended."""
+    """At exit, answer each `meet` of the others with `ENDED`, until they have ended too."""
     if not MPI.Is_finalized():
         _stop_all_after_exception(functools.partial(world.Abort, 1))
         while (_gather(world, ENDED, 0, pause=0.005)[0] != ENDED).any():

@@ -79,7 +79,8 @@ class Capture(Runner):
     def __init__(self, f: Callable[..., Any], *examples: Tensor) -> None:
         self.outer = mode.runner
         self.inputs = [x.copy().node for x in examples]  # new, as `f` may also refer to an example
-        self.examples = {node: node for node in self.inputs}  # for all that depends on the inputs
+        # For each node that depends on the inputs, the plain node that holds its example's value.
+        self.examples = {node: node for node in self.inputs}
         self.entries: list[Entry] = []
         self.branches: list[Branch] = []
         self.reads: list[Source] = []  # where the user's program took the numbers of a symbol
