@@ -32,17 +32,20 @@ def test_the_last_step_says_where_the_inf_and_the_nan_were_born(visit):
 
 def test_a_page_that_is_saved_after_its_function_returned_has_the_names(visit, tmp_path):
     def explained():
-        weights, data = Tensor([1.0, 2.0], requires_grad=True), Tensor([3.0, 4.0])
-        return tg.explain(tg.stack([weights, data]).prod())
+        model = tg.nn.Linear(2, 1)  # whose names are lost when it is freed
+        return tg.explain(model(np.ones((3, 2), np.float32)).sum())
 
     def saved(_):
         explanation.save(tmp_path / "saved.html")
         return (tmp_path / "saved.html").read_text(encoding="utf-8")
 
     explanation = explained()
-    assert "dweights" in str(explanation)
+    assert "weight" in str(explanation)
     page = visit(Tensor(0.0), saved)
-    assert page.locator(":is(.parameter, .input) b").all_inner_texts() == ["weights", "data"]
+    page.keyboard.press("End")
+    names = page.locator("#panel a").all_inner_texts()
+    assert len(names) == 2
+    assert all(f"{name} = " in str(explanation) for name in names)
 
 
 def test_a_weight_is_found_by_name_and_the_last_step_links_to_every_one_in_order(visit):
