@@ -61,6 +61,8 @@ for t in tensors:
 w.grad = [np.nan if rank() else 5.0, 6.0]
 average_gradients([w], weight=1 - rank())
 assert w.grad.tolist() == [5, 6]
+for value in 1 + 1e-6 * rank(), np.inf, np.nan:  # neither rounding nor a blow-up is a slip
+    average_gradients([tg.Tensor([value], True)])
 time.sleep(0.3 * rank())  # a process may go on alone once the exchanges are over
 """
     done = mpiexec(2, "-c", START + program)
@@ -104,6 +106,11 @@ FAILURES = {
     ),
     "frozen": ("w.requires_grad = rank() < 2", "where process 2 has nothing more"),
     "calls": ("rank() or broadcast([w])", "has broadcast, where process 1 has average_gradients"),
+    "no broadcast": ("average_gradients(nn.Linear(2, 3).parameters())", "has other weights than"),
+    "step before the mean": (
+        "(w * rank()).sum().backward(); tg.optim.SGD([w], lr=0.1).step()",
+        "has other weights than process 0",
+    ),
     "no examples": ("average_gradients([w], 0)", "Every process has weight=0"),
 }
 
@@ -158,11 +165,14 @@ def test_without_mpiexec_there_is_one_process_and_no_need_of_mpi4py():
 
 def test_bad_arguments_are_refused_in_one_process_too():
     w = tg.Tensor([1.0], requires_grad=True)
-    for weight in -1, np.nan, np.inf:
+    for weight in -1, np.nan, np.inf, None, np.arange(3), "3":
         with pytest.raises(ValueError, match="number of examples"):
             distributed.average_gradients([w], weight)
     with pytest.raises(TypeError, match="another order in each process"):
         distributed.average_gradients({w})
+    with pytest.raises(TypeError, match="Pass the model"):
+        distributed.broadcast((model := tg.nn.Linear(1, 1)).state_dict())
+    distributed.average_gradients(model.parameters(), tg.Tensor([True, True]).sum())
     used_up = tg.nn.Linear(1, 1).parameters()
     tg.optim.SGD(used_up, lr=0.1)
     with pytest.raises(ValueError, match="no parameters"):

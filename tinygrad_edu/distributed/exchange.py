@@ -6,6 +6,7 @@ the terms and gives the sum to all.
 """
 
 import math
+import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,7 +15,10 @@ import numpy as np
 from ..core import Node
 from ..optim.optimizer import distinct
 from ..tensors import Tensor, tensor_at
+from ..tensors.writing import is_view
 from .processes import communicator, meet
+
+SAMPLE = 16  # so many of each parameter's elements are compared between the processes
 
 
 def broadcast(module: Any) -> None:
@@ -27,6 +31,8 @@ def broadcast(module: Any) -> None:
     """
     has_state = hasattr(module, "state_dict")
     tensors = module.state_dict() if has_state else dict(enumerate(_listed(module)))
+    if not has_state and any(map(is_view, tensors.values())):
+        raise TypeError("Pass the model or its parameters: a state_dict holds only copies of them.")
     if not (world := communicator()):
         return
     meet(world, ["broadcast", *[_described(key, tensor) for key, tensor in tensors.items()]])
@@ -43,8 +49,8 @@ def broadcast(module: Any) -> None:
 def average_gradients(parameters: Iterable[Tensor], weight: float = 1.0) -> None:
     """Make each `.grad` its weighted mean over all processes. All must call it, after `backward`.
 
-    - `parameters` are tensors, in the same order and of the same shapes in every process. One with
-      no gradient here counts as zeros. If no process has one, its `.grad` stays `None`.
+    - `parameters` are tensors, in the same order and with the same values in every process. One
+      with no gradient here counts as zeros. If no process has one, its `.grad` stays `None`.
     - `weight` is the number of examples that this process's loss is the mean of. It may be 0.
 
     >>> w = tg.Tensor([1.0, 2.0], requires_grad=True)
@@ -53,18 +59,35 @@ def average_gradients(parameters: Iterable[Tensor], weight: float = 1.0) -> None
     >>> w.grad
     Tensor([1., 2.])
     """
-    world, weight = communicator(), float(weight)
-    learning = [p for p in _listed(parameters) if p.requires_grad]
-    if not 0 <= weight < math.inf:
-        raise ValueError(f"weight is this process's number of examples, not {weight}.")
-    total = weight
+    world, learning = communicator(), [p for p in _listed(parameters) if p.requires_grad]
+    if isinstance(weight, Tensor | np.ndarray) and not weight.shape:  # as from `mask.sum()`
+        weight = weight.item()
+    if not (isinstance(weight, numbers.Real) and 0 <= weight < math.inf):
+        raise ValueError(f"weight is this process's number of examples, not {weight!r:.60}.")
+    total = weight = float(weight)
     if world:
         plan = ["average_gradients", *[_described(i, p) for i, p in enumerate(learning)]]
         total = meet(world, plan, weight)
     if not total:
         raise ValueError("Every process has weight=0, and a mean of no examples has no gradient.")
-    if world:
+    if world and learning:
+        _require_same_weights(world, learning)
         _add_up_gradients(world, learning, weight / total)
+
+
+@np.errstate(invalid="ignore")  # weights that have blown up are not ours to report
+def _require_same_weights(world: Any, learning: Sequence[Tensor]) -> None:
+    """Gradients at different weights have no useful mean. A sample shows it, at little cost."""
+    own = np.concatenate([p.node.value.flat[:SAMPLE] for p in learning], dtype=float)
+    first = own.copy()
+    world.Bcast(first)
+    # Two kinds of processor round differently, so we ask for no exact match.
+    if np.abs(own - first).max(initial=0) > 0.01 * np.abs(first).max(initial=0):
+        raise RuntimeError(
+            f"Process {world.rank} has other weights than process 0. Call broadcast(model) before "
+            "training, and average_gradients between each backward() and its step(), with the "
+            "parameters in the same order."
+        )
 
 
 def _add_up_gradients(world: Any, learning: Sequence[Tensor], share: float) -> None:
