@@ -9,7 +9,7 @@ from ...core import Node
 from ..colours import ALARM, SIGNED
 from .story import TooLargeError, tell
 
-SCRIPTS = ["elements", "grids", "steps", "layout", "camera", "graph"]
+SCRIPTS = ["elements", "story", "grids", "steps", "layout", "camera", "graph"]
 SCRIPTS += ["panel", "folds", "address", "player"]
 
 

@@ -1,17 +1,6 @@
-// The story that Python wrote, and the one way in which elements are made from it.
+// Making HTML and SVG elements, and a few small functions that all the scripts use.
 
 const byId = (id) => document.getElementById(id);
-const { nodes, grids, folds, births, glossary } = JSON.parse(byId("story").textContent);
-const loss = nodes.at(-1);
-
-// The story refers to a node or a fold by its place in the list. Here it can be the thing itself.
-for (const fold of folds) fold.parent = folds[fold.parent];
-for (const node of nodes) {
-  node.inputs = node.inputs.map((id) => nodes[id]);
-  node.fold = folds[node.fold];
-  node.users = [];
-  for (const operand of node.inputs) operand.users.push(node);
-}
 
 /** `make("td.bad", "nan")`. A child that is a string stays text, whatever is in it. */
 function make(selector, ...children) {
@@ -36,4 +25,3 @@ const tuple = (items) => `(${items.join(", ")}${items.length === 1 ? "," : ""})`
 const sizeOf = (shape) => shape.reduce((product, size) => product * size, 1);
 const clamp = (number, low, high) => Math.min(Math.max(number, low), high);
 const distinct = (items) => [...new Set(items)];
-const hasGradient = (node) => node.gradient !== undefined;

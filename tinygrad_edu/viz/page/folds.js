@@ -2,9 +2,6 @@
 
 const MOST_LINES = 12; // a fold of no more ops than this lists their formulas
 
-for (const fold of folds) fold.turns = [];
-for (const fold of folds) if (fold.kind === "turn" && fold.parent?.carried) fold.number = fold.parent.turns.push(fold);
-
 const turnsOf = (box) => (isTurns(box) ? box.folds : box.folds[0].turns);
 const foldLabel = ({ folds: [first, ...others] }) =>
   others.length ? `${first.label.split(" ")[0]}s ${first.number} to ${others.at(-1).number}` : first.label;
@@ -117,11 +114,11 @@ function foldBackwardPanel({ box, own, inner }) {
   // One formula for the whole fold is the textbook's, or that of its only op.
   const whole = own.length === 1 && (box.folds[0].textbook ?? (!inner.length && own[0].paths.length === 1 && own[0].paths[0]));
   const paths = whole ? [whole] : lines.length > MOST_LINES ? [] : lines.flatMap(([node]) => node.paths);
-  const read = distinct(paths.flatMap(({ reads }) => reads)).map((id) => nodes[id]);
+  const read = distinct(paths.flatMap(({ reads }) => reads));
   return [
     heading(`Backward · through ${foldTitle(box)}`, listed(own, "gradientName") || "The shares of its inputs", whole?.formula),
     sourceLine(box.node),
-    whole && box.ops.every((op) => op.elementwise) && firstShare(nodes[whole.user] ?? box.node, read, own[0].gradientName, own[0].gradient),
+    whole && box.ops.every((op) => op.elementwise) && workedBackward(whole.user ?? box.node, read, own[0].gradientName, own[0].gradient),
     loopNote(box),
     inside(box, lines),
     make("div.row", figures(box.results.filter(hasGradient), gradientFigure), figures(read, valueFigure),

@@ -4,8 +4,7 @@ const MOST_COLUMNS = 4;
 const BATCH = 150; // boxes. Of thousands, only the step's batch and the two beside it are drawn.
 let drawn = {};
 
-function thumbnail(place, kind) {
-  const grid = grids[place];
+function thumbnail(grid, kind) {
   if (!grid?.cells) return null;
   if (!grid.range) return make(`span.${kind}`, grid.cells);
   // Each has the whole range of colour, unless it is small among the graph's arrays.
@@ -15,13 +14,13 @@ function thumbnail(place, kind) {
 
 const median = (numbers) => numbers.sort((a, b) => a - b)[Math.floor(numbers.length / 2)] ?? 0;
 const usualSize = Object.fromEntries(
-  ["value", "gradient"].map((kind) => [kind, median(nodes.map((node) => strongest(grids[node[kind]])).filter(Boolean))]),
+  ["value", "gradient"].map((kind) => [kind, median(nodes.map((node) => strongest(node[kind])).filter(Boolean))]),
 );
 
 /** What a box says: a name and a remark above, and a detail beside its numbers. */
 function wording(box) {
   const { node, folds: [fold] } = box;
-  const [loop, [recurrence], { shape, range }] = [loopOf(box), recurrences(box.ops), grids[node.value]];
+  const [loop, [recurrence], { shape, range }] = [loopOf(box), recurrences(box.ops), node.value];
   if (loop) {
     const carried = loop.carried.map(({ name }) => name).join(", ");
     return [foldLabel(box), `×${count(turnsOf(box).length)}`, carried && `carries ${carried}`];
@@ -42,7 +41,7 @@ function drawBox(box) {
   const [name, remark, detail] = wording(box);
   const numbers = sparkline(box) ?? [thumbnail(node.value, "value"), thumbnail(node.gradient, "gradient")];
   const lines = [make("span", make("b", name), make("small", remark)), make("span", detail && make("span.shape", detail), numbers)];
-  const born = distinct(births.filter((birth) => steps[nodes[birth.node][birth.phase]].box === box).map(({ word }) => word));
+  const born = distinct(births.filter((birth) => steps[birth.node[birth.phase]].box === box).map(({ word }) => word));
   const mark = born.length && make("span.born", born.join(", "));
   box.element = button(`.node.${box.folds.length ? "fold" : node.kind}`, (event) => choose(box, event), lines, mark);
   box.element.title = `${name}: ${remark}`;

@@ -75,8 +75,7 @@ function corner(grid, cells, redraw) {
 }
 
 /** An array under its name. It stays empty until `fillFigures` has seen the others beside it. */
-function figure(name, place, kind, { result = false } = {}) {
-  const grid = grids[place];
+function figure(name, grid, kind, { result = false } = {}) {
   const shape = grid.shape.length && make(grid.shape.length > 2 ? "div" : "span", ` ${tuple(grid.shape)}`);
   const caption = make("figcaption", make("b", name), shape);
   if (!grid.cells) return make("figure", caption, make("small", grid.skipped ? "not computed:\nuse a smaller batch" : "empty"));
@@ -123,7 +122,7 @@ function fill(element, scale, columns) {
 /** The sums that undo a broadcast, one for each element of the operand, written as at school. */
 function broadcastSums(sum, node) {
   const lines = cellsOf(sum);
-  const { shape } = grids[node.value];
+  const { shape } = node.value;
   const scale = largest(lines);
   const index = (flat) => shape.map((size, axis) => Math.floor(flat / sizeOf(shape.slice(axis + 1))) % size);
   const tables = lines.map((line, flat) => {

@@ -7,8 +7,8 @@ const valueFigure = (node, options) => figure(link(node, "forward"), node.value,
 const gradientFigure = (node, options) => figure(link(node, "backward"), node.gradient, "gradient", options);
 
 /** In the order in which the forward pass meets them, which need not be the order of making. */
-const leaves = distinct([...nodes.flatMap((node) => node.inputs), loss]).filter((node) => !node.op);
-const parameters = leaves.filter(hasGradient);
+const leavesByUse = distinct([...nodes.flatMap((node) => node.inputs), loss]).filter((node) => !node.op);
+const parameters = leavesByUse.filter(hasGradient);
 
 function heading(eyebrow, name, formula) {
   const title = make("h2", make("b", name), formula && ` = ${formula}`);
@@ -37,26 +37,26 @@ function meanings(...formulas) {
 
 const equations = (pairs) => pairs.map(([name, number], at) => [at && ", ", code(`${name} = ${number}`)]);
 
-/** An op that works element by element can be checked by hand, on the first. */
-function firstElement(op, operands, [name, place]) {
-  const { shape, cells, range } = grids[place];
-  if (!op.elementwise || !cells || !range || sizeOf(shape) !== sizeOf(grids[op.value].shape)) return null;
-  const first = ([name, place]) => [name, grids[place].cells.match(/[^ ;|]*/)[0]];
+/** An op that works element by element can be checked by hand, on the first. Each array is a `[name, grid]`. */
+function workedExample(op, operands, result) {
+  const [, { shape, cells, range }] = result;
+  if (!op.elementwise || !cells || !range || sizeOf(shape) !== sizeOf(op.value.shape)) return null;
+  const first = ([name, grid]) => [name, grid.cells.match(/[^ ;|]*/)[0]];
   const index = `[${shape.map(() => 0).join(", ")}]`;
-  return make("p.check", `At ${index}: `, equations(operands.map(first)), " gives ", equations([first([name, place])]), ".");
+  return make("p.check", `At ${index}: `, equations(operands.map(first)), " gives ", equations([first(result)]), ".");
 }
 
-const firstShare = (op, read, name, place) =>
-  firstElement(op, [[op.gradientName, op.gradient], ...read.map(({ name, value }) => [name, value])], [name, place]);
+const namedValue = ({ name, value }) => [name, value];
+const workedBackward = (op, reads, name, share) => workedExample(op, [[op.gradientName, op.gradient], ...reads.map(namedValue)], [name, share]);
 
 /** Where an inf or a nan was born. */
 function alarm({ word, phase, node, name, formula, index, number, operands }) {
-  const step = link(nodes[node], phase, formula ? `${name} = ${formula}` : name);
+  const step = link(node, phase, formula ? `${name} = ${formula}` : name);
   return make("p.alarm", make("b", word === "inf" ? "An inf" : "A nan"), formula ? ` was born in the ${phase} pass, in ` : " came in with ", step,
     index.length ? `. At [${index.join(", ")}] it is ` : ". It is ", code(number), operands.length && [", from ", equations(operands)], ".");
 }
 
-const alarms = () => births.map((birth) => [alarm(birth), sourceLine(nodes[birth.op])]);
+const alarms = () => births.map((birth) => [alarm(birth), sourceLine(birth.op)]);
 
 function startPanel() {
   return [
@@ -70,7 +70,7 @@ function startPanel() {
     grids.some((grid) => grid.skipped) &&
       make("p", "This graph holds so many numbers that the backward pass stops early, to save time. ",
         "Every step has its formula. Use a smaller batch to see every gradient's numbers."),
-    make("div.row", figures(leaves.filter((leaf) => leaf.box && !hasGradient(leaf)), valueFigure), figures(parameters, valueFigure, Infinity)),
+    make("div.row", figures(leavesByUse.filter((leaf) => leaf.box && !hasGradient(leaf)), valueFigure), figures(parameters, valueFigure, Infinity)),
   ];
 }
 
@@ -82,7 +82,7 @@ function forwardPanel({ node }) {
     meanings(node.formula),
     recurrenceNote([node]),
     node.reduction && make("p", `The result is the ${node.reduction} of these losses.`),
-    firstElement(node, operands.map(({ name, value }) => [name, value]), [node.name, node.value]),
+    workedExample(node, operands.map(namedValue), namedValue(node)),
     make("div.row", figures(operands, valueFigure), term("→", valueFigure(node, { result: true }))),
   ];
 }
@@ -101,7 +101,7 @@ function broadcastNote(node, { sum }) {
   const axes = sum.axes.length > 1 ? `axes ${tuple(sum.axes)}` : `axis ${sum.axes[0]}`;
   return [
     make("h3", "A broadcast is summed"),
-    make("p", code(node.name), ` was stretched from ${tuple(grids[node.value].shape)} to ${tuple(sum.shape)}, so each `,
+    make("p", code(node.name), ` was stretched from ${tuple(node.value.shape)} to ${tuple(sum.shape)}, so each `,
       `element was used ${count(sum.copies)} times. The gradients of its copies add up, along ${axes}.`,
       sum.others && ` The last term of each sum stands for ${count(sum.others)} copies.`),
     broadcastSums(sum, node),
@@ -110,21 +110,21 @@ function broadcastNote(node, { sum }) {
 
 /** How one op finds a share: from the gradient that arrives, and the values that its rule reads. */
 function pathNote(node, path, name, result) {
-  const [op, read] = [nodes[path.user], path.reads.map((id) => nodes[id])];
+  const { user: op, reads } = path;
   return [
     sourceLine(op),
     broadcastNote(node, path),
     make("p", "Forward, this was ", code(`${op.name} = ${op.formula}`)),
     meanings(path.formula, op.formula),
-    firstShare(op, read, name, path.share),
-    make("div.row", gradientFigure(op), figures(read, valueFigure), term("→", result)),
+    workedBackward(op, reads, name, path.share),
+    make("div.row", gradientFigure(op), figures(reads, valueFigure), term("→", result)),
   ];
 }
 
 /** `dt2 @ A1.T = dZ2 @ A1.T`, where the temporary t2 only passed on the gradient of Z2. */
 function asInTheNotes({ user, formula }) {
-  const { name, paths = [] } = nodes[user];
-  const isPassedOn = paths.length === 1 && paths[0].formula === nodes[paths[0].user].gradientName;
+  const { name, paths = [] } = user;
+  const isPassedOn = paths.length === 1 && paths[0].formula === paths[0].user.gradientName;
   if (!isPassedOn || !/^t\d+$/.test(name)) return formula;
   const plain = formula.replace(new RegExp(`\\bd${name}\\b`, "g"), () => paths[0].formula);
   return plain === formula || formula.length > LONG_FORMULA / 2 ? formula : `${formula} = ${plain}`;
@@ -148,7 +148,7 @@ function manyPathsPanel(node) {
     make("div.row.paths", shares.map((_, index) => (index ? term("+", shareFigure(index)) : shareFigure(0))),
       term("=", gradientFigure(node, { result: true }))),
     paths.map((path, index) => make("section.path",
-      make("h3", `Path ${index + 1}, through `, link(nodes[path.user], "forward"), ": ", code(path.formula)),
+      make("h3", `Path ${index + 1}, through `, link(path.user, "forward"), ": ", code(path.formula)),
       pathNote(node, path, shares[index][0], shareFigure(index)))),
   ];
 }
@@ -157,7 +157,7 @@ function backwardPanel({ node }) {
   if (node.paths.length > 1) return manyPathsPanel(node);
   const [path] = node.paths;
   return [
-    heading(`Backward · through ${nodes[path.user].op}`, node.gradientName, asInTheNotes(path)),
+    heading(`Backward · through ${path.user.op}`, node.gradientName, asInTheNotes(path)),
     pathNote(node, path, node.gradientName, gradientFigure(node, { result: true })),
   ];
 }
@@ -182,7 +182,7 @@ function searchPanel(text) {
     const links = [link(node, "forward"), hasGradient(node) && link(node, "backward")];
     // Of a parameter, it is the gradient that has a step to see.
     if (!node.op || node.gradientName === text) links.reverse();
-    return make("p.found", links, tuple(grids[node.value].shape));
+    return make("p.found", links, tuple(node.value.shape));
   };
   return [heading("Search", found.length ? `${count(found.length)} found` : "No tensor has that name"), figures(found, line, MOST_FOUND)];
 }

@@ -16,7 +16,7 @@ function show(wanted) {
   const last = steps.length - 1;
   at = clamp(wanted, 0, last);
   const step = steps[at];
-  const born = births.filter(({ node, phase }) => step.node && nodes[node][phase] === at);
+  const born = births.filter(({ node, phase }) => step.node && node[phase] === at);
   document.body.classList.toggle("backward", isBackward());
   showPanel(trailButtons(step), step.panel(step).toSpliced(1, 0, born.map(alarm)));
   byId("search").value = "";

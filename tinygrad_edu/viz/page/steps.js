@@ -29,9 +29,8 @@ function findBoxes() {
     node.box = Object.assign(working.at(-1), { node });
     node.box.ops.push(node);
   }
-  const leaves = nodes.filter((node) => !node.op);
   for (const leaf of leaves) {
-    const shows = ({ box }) => !box.folds.length || box.folds[0].leaves.includes(leaf.id);
+    const shows = ({ box }) => !box.folds.length || box.folds[0].leaves.includes(leaf);
     leaf.box = leaf === loss || leaf.users.some(shows) ? newBox(leaf) : null;
   }
   for (const box of working) {
@@ -61,7 +60,7 @@ function findSteps() {
     const at = add("forward", box.folds.length ? foldForwardPanel : forwardPanel, box.node, box);
     for (const op of box.ops) op.forward = at;
   }
-  for (const node of nodes.filter((node) => !node.op)) node.forward = node.users[0]?.forward ?? 0;
+  for (const leaf of leaves) leaf.forward = leaf.users[0]?.forward ?? 0;
 
   // A gradient is complete once the first box that used its tensor is undone: dW2 follows dZ2.
   loss.backward = add("backward", seedPanel, loss, loss.box);
@@ -83,7 +82,7 @@ function findSteps() {
 }
 
 /** The op whose formula gives a node's value or gradient. Open the folds around it to see that. */
-const opBehind = (node, phase) => (phase === "backward" && node.paths ? nodes[node.paths[0].user] : node.op ? node : (node.users[0] ?? node));
+const opBehind = (node, phase) => (phase === "backward" && node.paths ? node.paths[0].user : node.op ? node : (node.users[0] ?? node));
 
 /** Whether that formula has a step of its own, now. */
 const hasOwnStep = (node, phase) =>
