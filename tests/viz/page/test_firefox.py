@@ -42,7 +42,7 @@ def test_the_page_runs_in_firefox(firefox, tmp_path):
     (file := tmp_path / "loop.html").write_text(page_html(networks.lstm(8)[0].node), "utf-8")
     firefox.get(file.as_uri())
     find(".opener").click()
-    assert find(".trail").text.split("\n") == ["Inside", "− for t", "− turn 1"]
+    assert find(".breadcrumbs").text.split("\n") == ["Inside", "− for t", "− turn 1"]
     find("#search").send_keys("Wo", webdriver.Keys.ENTER)
     firefox.refresh()
     assert find("h2 b").text == "dWo"

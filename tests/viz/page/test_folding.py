@@ -50,7 +50,7 @@ def test_whatever_is_opened_and_closed_each_gradient_is_found_once(visit, networ
       return names;
     }"""
     for _ in range(3):
-        choices.choice(page.locator(".opener, .trail button").all()).dispatch_event("click")
+        choices.choice(page.locator(".opener, .breadcrumbs button").all()).dispatch_event("click")
         names = page.evaluate(found)
         assert len(names) == len(set(names))
         assert {f"d{x}" if x.isidentifier() else f"d({x})" for x in tensors} <= set(names)

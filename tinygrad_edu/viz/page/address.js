@@ -16,7 +16,7 @@ function link(node, phase, text = phase === "backward" ? node.gradientName : nod
 }
 
 function presentAddress() {
-  const { phase, node } = steps[at];
+  const { phase, node } = steps[current];
   const opened = folds.length ? `&open=${[...openFolds].map(({ id }) => id).join(".")}` : "";
   return `#${node ? new URLSearchParams({ [phase]: node.name }) : phase}${opened}`;
 }
@@ -47,7 +47,7 @@ function readAddress() {
   for (const fold of folds) if (opened?.includes(`${fold.id}`) ?? fold.open) openFolds.add(fold);
   refold();
   const phase = address.has("backward") ? "backward" : "forward";
-  const node = nodes.find((node) => node.name === address.get(phase) && node[phase] !== undefined);
+  const node = nodes.find((node) => node.name === address.get(phase) && node.stepIn[phase] !== undefined);
   if (node && !opened) reveal(node, phase);
-  else go(node?.[phase] ?? (address.has("end") ? Infinity : 0));
+  else go(node?.stepIn[phase] ?? (address.has("end") ? Infinity : 0));
 }

@@ -9,8 +9,8 @@ from ...core import Node
 from ..colours import ALARM, SIGNED
 from .story import TooLargeError, tell
 
-SCRIPTS = ["elements", "story", "grids", "steps", "layout", "camera", "graph"]
-SCRIPTS += ["panel", "folds", "address", "player"]
+SCRIPTS = ["elements", "story", "boxes", "steps", "layout", "camera", "grids", "charts"]
+SCRIPTS += ["graph", "panel", "folds", "address", "player"]
 
 
 def page_html(root: Node, names: dict[Node, str] | None = None) -> str:

@@ -20,7 +20,7 @@ function makeSvg(tag, attributes, ...children) {
 
 const button = (selector, onclick, ...children) => Object.assign(make(`button${selector}`, children), { onclick });
 const code = (text) => make("code", text);
-const count = (number) => number.toLocaleString("en");
+const withCommas = (number) => number.toLocaleString("en");
 const tuple = (items) => `(${items.join(", ")}${items.length === 1 ? "," : ""})`;
 const sizeOf = (shape) => shape.reduce((product, size) => product * size, 1);
 const clamp = (number, low, high) => Math.min(Math.max(number, low), high);

@@ -39,7 +39,7 @@ def describe_folds(
                     entries[op]["fold"] = entry["id"]
     for loop, entry in described.items():
         if loop.turns:
-            entry |= {"count": len(loop.turns), "repeats": is_repetition(loop)}
+            entry |= {"count": len(loop.turns), "isLongLoop": is_repetition(loop)}
             entry["carried"] = [_carried(loop, chain, entries, sizes) for chain in loop.carried]
             entry["shownTurn"] = loop.turns.index(loop.example)
     return list(described.values())

@@ -1,7 +1,7 @@
-// The graph: its boxes and arrows, and which of them each step lights.
+// Drawing the boxes and arrows of the graph as HTML and SVG, and lighting those of the present step.
 
 const MOST_COLUMNS = 4;
-const BATCH = 150; // boxes. Of thousands, only the step's batch and the two beside it are drawn.
+const CHUNK = 150; // boxes. Of thousands, only the step's chunk and the two beside it are drawn.
 let drawn = {};
 
 function thumbnail(grid, kind) {
@@ -14,23 +14,23 @@ function thumbnail(grid, kind) {
 
 const median = (numbers) => numbers.sort((a, b) => a - b)[Math.floor(numbers.length / 2)] ?? 0;
 const usualSize = Object.fromEntries(
-  ["value", "gradient"].map((kind) => [kind, median(nodes.map((node) => strongest(node[kind])).filter(Boolean))]),
+  ["value", "gradient"].map((kind) => [kind, median(nodes.map((node) => largestOfAll(node[kind])).filter(Boolean))]),
 );
 
 /** What a box says: a name and a remark above, and a detail beside its numbers. */
-function wording(box) {
+function boxText(box) {
   const { node, folds: [fold] } = box;
-  const [loop, [recurrence], { shape, range }] = [loopOf(box), recurrences(box.ops), node.value];
+  const [loop, [recurrence], { shape, range }] = [longLoopOf(box), recurrences(box.ops), node.value];
   if (loop) {
     const carried = loop.carried.map(({ name }) => name).join(", ");
-    return [foldLabel(box), `×${count(turnsOf(box).length)}`, carried && `carries ${carried}`];
+    return [foldLabel(box), `×${withCommas(turnsOf(box).length)}`, carried && `carries ${carried}`];
   }
   const [name, remark] = fold ? [fold.label, node.name] : [node.name, node.op ?? node.kind];
-  return [name, recurrence ? `×${count(recurrence.times.length)}` : remark, range && shape.join("×")];
+  return [name, recurrence ? `×${withCommas(recurrence.gateSizes.length)}` : remark, range && shape.join("×")];
 }
 
 function widthOf(box) {
-  const [name, remark, detail] = wording(box);
+  const [name, remark, detail] = boxText(box);
   const letters = Math.max(name.length + remark.length + 1, detail ? detail.length + 7 : 19);
   return clamp((box.folds.length ? 36 : 22) + 8.5 * letters, 120, 320);
 }
@@ -38,12 +38,12 @@ function widthOf(box) {
 /** A box and, if it is a fold, the button that opens it. */
 function drawBox(box) {
   const { node, middle, top, width } = box;
-  const [name, remark, detail] = wording(box);
+  const [name, remark, detail] = boxText(box);
   const numbers = sparkline(box) ?? [thumbnail(node.value, "value"), thumbnail(node.gradient, "gradient")];
   const lines = [make("span", make("b", name), make("small", remark)), make("span", detail && make("span.shape", detail), numbers)];
-  const born = distinct(births.filter((birth) => steps[birth.node[birth.phase]].box === box).map(({ word }) => word));
+  const born = distinct(births.filter((birth) => steps[birth.node.stepIn[birth.phase]].box === box).map(({ word }) => word));
   const mark = born.length && make("span.born", born.join(", "));
-  box.element = button(`.node.${box.folds.length ? "fold" : node.kind}`, (event) => choose(box, event), lines, mark);
+  box.element = button(`.node.${box.folds.length ? "fold" : node.kind}`, (event) => goToBox(box, event), lines, mark);
   box.element.title = `${name}: ${remark}`;
   box.element.style.cssText = `left: ${middle - width / 2}px; top: ${top}px; width: ${width}px`;
   box.element.onfocus = () => box.element.matches(":focus-visible") && follow(middle, top);
@@ -80,7 +80,7 @@ function drawArrow(arrow) {
 function layOut() {
   for (const box of boxes) box.width = widthOf(box);
   const rows = arrange(boxes);
-  const scenes = Array.from({ length: MOST_COLUMNS }, (_, more) => cut(rows, 1 + more));
+  const scenes = Array.from({ length: MOST_COLUMNS }, (_, more) => cutIntoColumns(rows, 1 + more));
   camera.scene = scenes.find((scene) => fittingScale(scene) >= readableScale()) ?? scenes[0];
   for (const box of boxes) {
     const { top, shift } = camera.scene.places[box.row];
@@ -92,30 +92,30 @@ function layOut() {
 }
 
 function drawAround(box) {
-  const batch = boxes.length > 3 * BATCH ? Math.floor(boxes.indexOf(box) / BATCH) : 1;
-  if (batch === drawn.batch) return;
-  const near = new Set(boxes.slice(Math.max(batch - 1, 0) * BATCH, (batch + 2) * BATCH));
-  drawn = { batch, boxes: [...near], arrows: [...near].flatMap((box) => box.in).filter(({ from }) => near.has(from)) };
+  const chunk = boxes.length > 3 * CHUNK ? Math.floor(boxes.indexOf(box) / CHUNK) : 1;
+  if (chunk === drawn.chunk) return;
+  const near = new Set(boxes.slice(Math.max(chunk - 1, 0) * CHUNK, (chunk + 2) * CHUNK));
+  drawn = { chunk, boxes: [...near], arrows: [...near].flatMap((box) => box.in).filter(({ from }) => near.has(from)) };
   byId("boxes").replaceChildren(...drawn.boxes.flatMap(drawBox));
   byId("arrows").replaceChildren(...drawn.arrows.map(drawArrow));
 }
 
 /** Light this step's box and arrows, and show of the others only what is known by now. */
-function showGraph(step, at) {
+function showGraph(step) {
   const box = step.box ?? boxes.find((box) => box.node.op) ?? loss.box;
   drawAround(box);
   const involved = new Set();
   for (const { from, to, tensors, element } of drawn.arrows) {
-    const returning = tensors.filter(hasGradient);
-    const isOwn = step.phase === "forward" || (step.own && returning.length);
-    const lit = isOwn ? to === step.box : returning.includes(step.node);
-    const returned = returning.some((node) => node.backward <= at);
-    element.setAttribute("class", lit ? "lit" : to.node.forward > at ? "waiting" : returned ? "returned" : "");
+    const withGradient = tensors.filter(hasGradient);
+    const lightsAllInputs = step.phase === "forward" || (step.throughFold && withGradient.length);
+    const lit = lightsAllInputs ? to === step.box : withGradient.includes(step.node);
+    const returned = withGradient.some((node) => node.stepIn.backward <= current);
+    element.setAttribute("class", lit ? "lit" : to.node.stepIn.forward > current ? "waiting" : returned ? "returned" : "");
     if (lit) involved.add(from).add(to);
   }
   for (const box of drawn.boxes) {
-    box.element.classList.toggle("waiting", box.ops[0]?.forward > at);
-    box.element.classList.toggle("returned", box.node.backward <= at);
+    box.element.classList.toggle("waiting", box.ops[0]?.stepIn.forward > current);
+    box.element.classList.toggle("returned", box.node.stepIn.backward <= current);
     box.element.classList.toggle("involved", involved.has(box));
     box.element.classList.toggle("lit", box === step.box);
   }

@@ -1,4 +1,5 @@
-// Arrays as tables of numbers and as heat maps. HUES comes from colours.py.
+// Arrays as tables of numbers and as heat maps. A grid is the corner of an array that the page kept, and
+// its `cells` are text: "1 2;3 4|5 6;7 8" is two matrices. document.py defines HUES.
 
 const [TABLE_ROWS, TABLE_COLUMNS, COLUMN_WIDTH] = [8, 6, 5.9]; // the last in ems of the panel
 const preferences = { numbers: false };
@@ -11,7 +12,7 @@ function cellsOf({ cells, kept = [], axes }, index = []) {
 
 const isFiniteCell = (cell) => Number.isFinite(Number(cell));
 const largest = (cells) => cells.flat().filter(isFiniteCell).reduce((most, cell) => Math.max(most, Math.abs(cell)), 0);
-const strongest = (grid) => grid && (grid.strongest ??= largest(grid.cells.split(/[ ;|]/)));
+const largestOfAll = (grid) => grid && (grid.largestOfAll ??= largest(grid.cells.split(/[ ;|]/)));
 
 /** The cube root keeps an array visible beside one that is a hundred times as large. */
 function colour(cell, scale, strength = 1) {
@@ -20,29 +21,18 @@ function colour(cell, scale, strength = 1) {
   return HUES[cell < 0 ? "negative" : "positive"] + opacity.toString(16).padStart(2, "0");
 }
 
-function numberCell(cell, scale) {
-  if (!isFiniteCell(cell)) return make("td.bad", cell);
-  const element = make("td", cell);
-  element.style.background = colour(cell, scale, 0.42);
-  return element;
-}
-
-function swatch(cell) {
-  const element = make("i.swatch");
-  element.style.background = colour(cell, 1);
-  return element;
-}
+const tinted = (element, background) => Object.assign(element, { style: `background: ${background}` });
+const numberCell = (cell, scale) => (isFiniteCell(cell) ? tinted(make("td", cell), colour(cell, scale, 0.42)) : make("td.bad", cell));
+const swatch = (cell) => tinted(make("i.swatch"), colour(cell, 1));
 
 /** Give a canvas one pixel for each cell. */
 function paint(canvas, cells, scale) {
   [canvas.height, canvas.width] = [cells.length, cells[0].length];
   const pen = canvas.getContext("2d", { willReadFrequently: true }); // or each is a layer on the GPU
-  cells.forEach((row, y) =>
-    row.forEach((cell, x) => {
-      pen.fillStyle = colour(cell, scale);
-      pen.fillRect(x, y, 1, 1);
-    }),
-  );
+  cells.flat().forEach((cell, at) => {
+    pen.fillStyle = colour(cell, scale);
+    pen.fillRect(at % canvas.width, Math.floor(at / canvas.width), 1, 1);
+  });
   return canvas;
 }
 
@@ -62,7 +52,7 @@ function heatMap(cells, scale, indexOf) {
 }
 
 /** The index of the cells shown, such as `[0, :, :32]`, with a menu where the page has others. */
-function corner(grid, cells, redraw) {
+function sliceMenu(grid, cells, redraw) {
   const shown = [cells.length, cells[0].length].slice(2 - grid.axes.length);
   const parts = grid.shape.map((size, axis) => {
     const taken = shown[grid.axes.indexOf(axis)];
@@ -87,7 +77,7 @@ function fillFigures(panel) {
   const columns = Math.floor((panel.clientWidth / parseFloat(getComputedStyle(panel).fontSize) - 4) / COLUMN_WIDTH);
   for (const kind of ["value", "gradient"]) {
     const elements = [...panel.querySelectorAll(`figure.${kind}`)];
-    const scale = largest(elements.map(({ grid }) => strongest(grid)));
+    const scale = largest(elements.map(({ grid }) => largestOfAll(grid)));
     for (const element of elements) fill(element, scale, clamp(columns, 1, TABLE_COLUMNS));
   }
 }
@@ -111,9 +101,9 @@ function fill(element, scale, columns) {
   const parts = [
     element.firstChild,
     picture,
-    isPart && make("small", "showing ", corner(grid, cells, redraw), isPlain && `, all\u00a0${cells[0][0]}`),
+    isPart && make("small", "showing ", sliceMenu(grid, cells, redraw), isPlain && `, all\u00a0${cells[0][0]}`),
     (isPart || !isTable) && make("small", `min\u00a0${grid.range[0]}, max\u00a0${grid.range[1]}`),
-    ["nan", "inf"].map((word) => grid[word] && make("small.bad", swatch(word), `${count(grid[word])} ${word}`)),
+    ["nan", "inf"].map((word) => grid[word] && make("small.bad", swatch(word), `${withCommas(grid[word])} ${word}`)),
     reading,
   ];
   element.replaceChildren(...parts.flat().filter(Boolean));
@@ -131,5 +121,5 @@ function broadcastSums(sum, node) {
     return make("table", shape.length && make("caption", `[${index(flat).join(", ")}]`), rows);
   });
   const hidden = sizeOf(shape) - lines.length;
-  return make("div.row.broadcast", tables, hidden && make("p", `and likewise for the other ${count(hidden)}`));
+  return make("div.row.broadcast", tables, hidden && make("p", `and likewise for the other ${withCommas(hidden)}`));
 }

@@ -1,10 +1,11 @@
-// Where each box goes: in rows, from the loss upwards, in one pass that sorts each row once.
+// Where each box goes: a layered (Sugiyama) drawing, in rows from the loss upwards. An arrow keeps a
+// "lane" free in each row that it crosses, as that method's dummy nodes do.
 // A tall graph is then cut into columns, as a newspaper's text is.
 
 const [BOX_HEIGHT, ROW_HEIGHT, GAP, GUTTER] = [48, 68, 18, 44]; // pixels
 // Arrows that cross more rows, or more arrows from one box, get no lane and pass behind the boxes.
 const [LONGEST_LANE, MOST_LANES] = [40, 6];
-const FIRMNESS = { op: 1, lane: 1e-2, leaf: 1e-4 }; // in holding its place, so chains stay straight
+const WEIGHT = { op: 1, lane: 1e-2, leaf: 1e-4 }; // how hard each holds its place, so chains stay straight
 
 /** Give each box a `row` and an `x`, and each arrow a `lane`: its x in each row that it crosses. */
 function arrange(boxes) {
@@ -18,7 +19,7 @@ function arrange(boxes) {
     }
   }
   return rows.map((row) => {
-    const blocks = spread(row.map(wishOf));
+    const blocks = removeOverlaps(row.map(preferredBlock));
     for (const { centre, width, members } of blocks) {
       let left = centre - width / 2;
       for (const { item, width } of members) {
@@ -35,16 +36,16 @@ function arrange(boxes) {
 const reached = (arrow) => arrow.lane.at(-1) ?? arrow.to.x + (arrow.position - (arrow.to.in.length - 1) / 2) / 100;
 
 /** A box or a lane, as a block of its own at the place where it would like to be. */
-function wishOf(item) {
+function preferredBlock(item) {
   const block = (centre, weight, width) => ({ centre, weight, width, members: [{ item, width }] });
-  if (item.lane) return block(reached(item), FIRMNESS.lane, GAP);
+  if (item.lane) return block(reached(item), WEIGHT.lane, GAP);
   const pulling = item.out.filter(({ to }) => !item.node.op || to.row === item.row - 1);
   const centre = pulling.reduce((sum, arrow) => sum + reached(arrow) / pulling.length, 0);
-  return block(centre, item.node.op ? FIRMNESS.op : FIRMNESS.leaf, item.width + GAP);
+  return block(centre, item.node.op ? WEIGHT.op : WEIGHT.leaf, item.width + GAP);
 }
 
-/** Join blocks that overlap, side by side, where the weighted pulls on them balance. */
-function spread(blocks) {
+/** Join blocks that overlap, side by side, where their weighted pulls balance ("pool adjacent violators"). */
+function removeOverlaps(blocks) {
   const placed = [];
   for (let right of blocks.sort((a, b) => a.centre - b.centre)) {
     while (placed.length && right.centre - placed.at(-1).centre < (placed.at(-1).width + right.width) / 2) {
@@ -62,7 +63,7 @@ function spread(blocks) {
 }
 
 /** Cut the rows into columns. Returns the size of it all, and each row's top, column and shift. */
-function cut(rows, columns) {
+function cutIntoColumns(rows, columns) {
   const length = Math.ceil(rows.length / columns);
   const places = [];
   let width = 0;

@@ -1,8 +1,7 @@
-// What each kind of step says: its formula, its line of source, and its numbers.
+// The panel beside the graph, with a function for each kind of step: its formula, its source line, its numbers.
 
 const [MOST_FIGURES, MOST_FOUND, LONG_FORMULA] = [24, 100, 70];
 const term = (sign, content) => make("div.term", make("span.sign", sign), content);
-const results = (drawn) => drawn.flat().map((result, at) => (at ? result : term("→", result)));
 const valueFigure = (node, options) => figure(link(node, "forward"), node.value, "value", options);
 const gradientFigure = (node, options) => figure(link(node, "backward"), node.gradient, "gradient", options);
 
@@ -24,10 +23,10 @@ function sourceLine({ source } = {}) {
 
 function figures(list, draw, most = MOST_FIGURES) {
   const hidden = list.length - most;
-  return [list.slice(0, most).map((node) => draw(node)), hidden > 0 && make("p", `and ${count(hidden)} more`)];
+  return [list.slice(0, most).map((node) => draw(node)), hidden > 0 && make("p", `and ${withCommas(hidden)} more`)];
 }
 
-/** What each function in these formulas does. */
+/** What each function in these formulas does. The pattern is glossary.py's `CALL`. */
 function meanings(...formulas) {
   const called = distinct(formulas.flatMap((formula) => formula.match(/(?<=\btg\.|[^\w.]|^)\w+(?=\()/g) ?? []));
   const entries = called.filter((name) => Object.hasOwn(glossary, name)).map((name) => glossary[name]);
@@ -102,8 +101,8 @@ function broadcastNote(node, { sum }) {
   return [
     make("h3", "A broadcast is summed"),
     make("p", code(node.name), ` was stretched from ${tuple(node.value.shape)} to ${tuple(sum.shape)}, so each `,
-      `element was used ${count(sum.copies)} times. The gradients of its copies add up, along ${axes}.`,
-      sum.others && ` The last term of each sum stands for ${count(sum.others)} copies.`),
+      `element was used ${withCommas(sum.copies)} times. The gradients of its copies add up, along ${axes}.`,
+      sum.others && ` The last term of each sum stands for ${withCommas(sum.others)} copies.`),
     broadcastSums(sum, node),
   ];
 }
@@ -139,8 +138,8 @@ function manyPathsPanel(node) {
   const { paths, others } = node;
   const shares = paths.map((path, index) => [`path ${index + 1}`, path.share]);
   const sum = sumOfPaths(node).length <= LONG_FORMULA ? sumOfPaths(node) : shares.map(([name]) => name).join(" + ") + (others ? " + …" : "");
-  if (others) shares.push([`${count(others.count)} more`, others.share]);
-  const total = count(paths.length + (others?.count ?? 0));
+  if (others) shares.push([`${withCommas(others.count)} more`, others.share]);
+  const total = withCommas(paths.length + (others?.count ?? 0));
   const shareFigure = (index) => figure(...shares[index], "gradient");
   return [
     heading(`Backward · ${total} paths add up`, node.gradientName, sum),
@@ -184,5 +183,5 @@ function searchPanel(text) {
     if (!node.op || node.gradientName === text) links.reverse();
     return make("p.found", links, tuple(node.value.shape));
   };
-  return [heading("Search", found.length ? `${count(found.length)} found` : "No tensor has that name"), figures(found, line, MOST_FOUND)];
+  return [heading("Search", found.length ? `${withCommas(found.length)} found` : "No tensor has that name"), figures(found, line, MOST_FOUND)];
 }

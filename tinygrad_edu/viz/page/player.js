@@ -1,10 +1,10 @@
-// The buttons and keys that move between the steps, and that open and close folds.
+// Showing a step, and the buttons and keys that move between steps and open folds. The last lines start the page.
 
 const PLAY_MILLISECONDS = 1600;
-let at = 0;
+let current = 0; // the number of the step that is shown
 let playing = null;
 
-const isBackward = () => at >= loss.backward;
+const isBackward = () => current >= loss.stepIn.backward;
 
 function showPanel(...content) {
   byId("panel").replaceChildren(make("div", content));
@@ -14,25 +14,25 @@ function showPanel(...content) {
 
 function show(wanted) {
   const last = steps.length - 1;
-  at = clamp(wanted, 0, last);
-  const step = steps[at];
-  const born = births.filter(({ node, phase }) => step.node && node[phase] === at);
+  current = clamp(wanted, 0, last);
+  const step = steps[current];
+  const born = births.filter(({ node, phase }) => step.node && node.stepIn[phase] === current);
   document.body.classList.toggle("backward", isBackward());
-  showPanel(trailButtons(step), step.panel(step).toSpliced(1, 0, born.map(alarm)));
+  showPanel(breadcrumbs(step), step.panel(step).toSpliced(1, 0, born.map(alarm)));
   byId("search").value = "";
-  byId("slider").value = at;
-  byId("counter").textContent = `${at} / ${last}`;
-  byId("previous").ariaDisabled = at === 0;
-  byId("next").ariaDisabled = at === last;
-  showGraph(step, at);
+  byId("slider").value = current;
+  byId("counter").textContent = `${current} / ${last}`;
+  byId("previous").ariaDisabled = current === 0;
+  byId("next").ariaDisabled = current === last;
+  showGraph(step);
   writeAddressSoon();
-  if (at === last) play(false);
+  if (current === last) play(false);
 }
 
 function play(on) {
   clearInterval(playing);
-  if (on) show((at + 1) % steps.length);
-  playing = on && at < steps.length - 1 ? setInterval(() => show(at + 1), PLAY_MILLISECONDS) : null;
+  if (on) show((current + 1) % steps.length);
+  playing = on && current < steps.length - 1 ? setInterval(() => show(current + 1), PLAY_MILLISECONDS) : null;
   byId("play").textContent = playing ? "Pause" : "Play";
 }
 
@@ -42,20 +42,21 @@ function go(wanted) {
 }
 
 /** A click stays in the present pass if it can. A later one goes to the box's other step. */
-function choose({ node, backward = node.backward }, event) {
+function goToBox({ node, backwardStep = node.stepIn.backward }, event) {
   if (event.detail > 1) return; // a double click is one choice
-  const own = node.kind === "parameter" ? [backward] : [node.forward, backward];
-  if (isBackward()) own.reverse();
-  jump(() => go(own.find((step) => step && step !== at) ?? at));
+  const choices = node.kind === "parameter" ? [backwardStep] : [node.stepIn.forward, backwardStep];
+  if (isBackward()) choices.reverse();
+  jump(() => go(choices.find((step) => step && step !== current) ?? current));
 }
 
 // Folds
 
 function refold() {
+  findBoxes();
   findSteps();
   layOut();
   byId("slider").max = steps.length - 1;
-  byId("timeline").style.setProperty("--turn", `${(100 * (loss.backward - 0.5)) / (steps.length - 1)}%`);
+  byId("timeline").style.setProperty("--forward-part", `${(100 * (loss.stepIn.backward - 0.5)) / (steps.length - 1)}%`);
 }
 
 /** Open as much as it takes for a value or a gradient to have a step of its own, and go there. */
@@ -64,7 +65,7 @@ function reveal(node, phase) {
     for (const fold of foldsAround(opBehind(node, phase))) openFolds.add(fold);
     refold();
   }
-  go(node[phase]);
+  go(node.stepIn[phase]);
 }
 
 /** Open or close some folds, and go to the first step that comes to these ops in the present pass. */
@@ -74,10 +75,10 @@ function changeFolds(change, ops) {
     change();
     refold();
     const { box } = ops.at(-1);
-    const returned = box.inputs.filter(hasGradient).map((node) => node.backward);
-    go(backward && returned.length ? (box.backward ?? Math.min(...returned)) : ops[0].forward);
+    const returned = box.inputs.filter(hasGradient).map((node) => node.stepIn.backward);
+    go(backward && returned.length ? (box.backwardStep ?? Math.min(...returned)) : ops[0].stepIn.forward);
   });
-  if (hadFocus) steps[at].box.element.focus();
+  if (hadFocus) steps[current].box.element.focus();
 }
 
 const opsOf = (fold) => nodes.filter((node) => foldsAround(node).includes(fold));
@@ -85,7 +86,7 @@ const closeFold = (fold) => changeFolds(() => openFolds.delete(fold), opsOf(fold
 
 function openBox(box) {
   const [fold] = box.folds;
-  if (loopOf(box)) openTurn(isTurns(box) ? box.folds.at(isBackward() ? -1 : 0) : fold.turns[fold.shownTurn]);
+  if (longLoopOf(box)) openTurn(isOtherTurns(box) ? box.folds.at(isBackward() ? -1 : 0) : fold.turns[fold.shownTurn]);
   else changeFolds(() => openFolds.add(fold), box.ops);
 }
 
@@ -101,19 +102,19 @@ function openTurn(turn) {
 
 function toggleNumbers() {
   byId("numbers").ariaPressed = preferences.numbers = !preferences.numbers;
-  show(at);
+  show(current);
 }
 
 const controls = [
   // [button, keys, action]
-  ["next", ["ArrowRight", "PageDown"], () => go(at + 1)],
-  ["previous", ["ArrowLeft", "PageUp"], () => go(at - 1)],
+  ["next", ["ArrowRight", "PageDown"], () => go(current + 1)],
+  ["previous", ["ArrowLeft", "PageUp"], () => go(current - 1)],
   ["to-forward", ["Home"], () => jump(() => go(0))],
-  ["to-backward", ["b"], () => jump(() => go(loss.backward))],
+  ["to-backward", ["b"], () => jump(() => go(loss.stepIn.backward))],
   [null, ["End"], () => jump(() => go(Infinity))],
   ["play", ["p"], () => play(!playing)],
   [null, ["o"], () => byId("panel").querySelector(".open")?.click()],
-  [null, ["c"], () => byId("panel").querySelector(".trail :last-child")?.click()],
+  [null, ["c"], () => byId("panel").querySelector(".breadcrumbs :last-child")?.click()],
   [null, ["/"], () => byId("search").focus()],
   ["numbers", ["n"], toggleNumbers],
   ["theme", ["t"], () => document.documentElement.classList.toggle("dark")],
@@ -134,11 +135,11 @@ document.onkeydown = (event) => {
 byId("search").oninput = ({ target: { value } }) => {
   play(false);
   if (value.trim()) showPanel(searchPanel(value.trim()));
-  else show(at);
+  else show(current);
 };
 byId("search").onkeydown = ({ key, target }) => {
   if (key === "Enter") byId("panel").querySelector(".found a")?.click();
-  if (key === "Escape") show(at);
+  if (key === "Escape") show(current);
   if (!target.value && (key === "Enter" || key === "Escape")) target.blur();
 };
 byId("slider").oninput = (event) => go(Number(event.target.value));
@@ -147,5 +148,5 @@ onpopstate = readAddress;
 readAddress();
 new ResizeObserver(() => {
   layOut(); // another number of columns may fit
-  showGraph(steps[at], at);
+  showGraph(steps[current]);
 }).observe(view);

@@ -122,8 +122,8 @@ class _Story:
             step = _step("backward", entry, "the sum of its shares", {})
             traced = trace(entry["gradientName"], gradient, spoiled.pop(node, []), None, step)
             results += [traced] if node.op is None else []
-            if node.op is recurrence and 2 in shares:  # a loop in one op: its gates, time by time
-                entry["times"] = [number_text(largest(x)) for x in shares[2].swapaxes(0, 1)]
+            if node.op is recurrence and 2 in shares:  # an RNN in one op. Operand 2 is its gates.
+                entry["gateSizes"] = [number_text(largest(x)) for x in shares[2].swapaxes(0, 1)]
             for position, share in shares.items():
                 operand = node.inputs[position]
                 if not np.isfinite(share).all():
