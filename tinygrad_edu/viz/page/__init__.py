@@ -1,4 +1,7 @@
-"""The step-through page. `story` says what it shows, and the JavaScript beside it shows that."""
+"""The step-through page: one HTML file that walks through a forward and a backward pass.
+
+`story.py` computes all that it shows, as JSON. The JavaScript, from `story.js` on, only shows it.
+"""
 
 from .document import notebook_html, page_html
 

@@ -1,4 +1,4 @@
-"""Where an inf or a nan was born: the step that made one from numbers that had none."""
+"""Anomaly detection: the "birth" of an inf or a nan is the step that made one from none."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,14 +8,13 @@ import numpy as np
 from ...core import Array, Node
 from ..excerpts import number_text
 
-TESTS = {"inf": np.isinf, "nan": np.isnan}
 MOST_OPERANDS = 4
 
 Birth = dict[str, Any]
 
 
 class Traced(NamedTuple):
-    """A named array. For "inf" and for "nan", if it has any, where the first was born."""
+    """A named array, and where its first inf and its first nan were born, if it has any."""
 
     name: str
     array: Array
@@ -23,11 +22,11 @@ class Traced(NamedTuple):
 
 
 def trace(
-    name: str, array: Array, operands: Sequence[Traced], at: Node | None, step: Birth
+    name: str, array: Array, operands: Sequence[Traced], maker: Node | None, step: Birth
 ) -> Traced:
     """Follow each inf and nan of `array` back to an operand, or note that `step` gave birth to it.
 
-    `at` is the node whose op, or whose op's gradient rule, made the array.
+    `maker` is the node whose op, or whose op's gradient rule, made the array.
 
     >>> x = tg.Tensor([1.0, 800.0], requires_grad=True)
     >>> with np.errstate(over="ignore"):
@@ -41,25 +40,21 @@ def trace(
     if np.isfinite(array).all():
         return Traced(name, array, births)
     inherited = {word: birth for each in operands[::-1] for word, birth in each.births.items()}
-    by_element = (
-        at is not None and at.op is not None and at.op.elementwise and at.shape == array.shape
-    )
-    for word, test in TESTS.items():
-        if not (found := test(array)).any():
+    by_element = maker and maker.op and maker.op.elementwise and maker.shape == array.shape
+    for word, found in ("inf", np.isinf(array)), ("nan", np.isnan(array)):
+        if not found.any():
             continue
         index = np.unravel_index(np.argmax(found), found.shape)
+        shown = [
+            (x.name, _span(np.broadcast_to(x.array, found.shape)[index] if by_element else x.array))
+            for x in operands[:MOST_OPERANDS]
+        ]
         births[word] = inherited.get(word) or step | {
             "word": word,
             "name": name,
             "index": [*map(int, index)],
             "number": number_text(array[index]),
-            "operands": [
-                (
-                    each.name,
-                    _at(each.array, index, found.shape) if by_element else _span(each.array),
-                )
-                for each in operands[:MOST_OPERANDS]
-            ],
+            "operands": shown,
             "cause": inherited.get("inf"),  # as of the nan in 0 * inf
         }
     return Traced(name, array, births)
@@ -74,10 +69,7 @@ def first_births(results: Sequence[Traced]) -> list[Birth]:
     return list(firsts.values())
 
 
-def _at(array: Array, index: tuple[Any, ...], shape: tuple[int, ...]) -> str:
-    return number_text(np.broadcast_to(array, shape)[index])
-
-
 def _span(array: Array) -> str:
+    """The least and the greatest element, as "1 … 5", or one number if they are equal."""
     ends = [np.min(array), np.max(array)] if np.size(array) else []
     return " … ".join(dict.fromkeys(map(number_text, ends))) or "empty"

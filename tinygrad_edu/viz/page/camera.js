@@ -2,7 +2,7 @@
 
 const MARGIN = 26;
 const [view, world] = [byId("graph"), byId("world")];
-const camera = { x: 0, y: 0, scale: 1, chosenScale: null, scene: null };
+const camera = { x: 0, y: 0, scale: 1, chosenScale: null, scene: null }; // the scene is the laid-out graph: see cutIntoColumns
 
 /** The least scale that we choose. A low window is likely a projector's, and keeps full type. */
 const readableScale = () => (innerHeight < 900 ? 1 : 0.8);

@@ -1,4 +1,4 @@
-"""Packing a story, the style sheet and the scripts into one HTML document."""
+"""Packing the page's data (see `story.py`), its style sheet and its scripts into one HTML file."""
 
 import html
 import json

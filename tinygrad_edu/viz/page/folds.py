@@ -1,4 +1,4 @@
-"""The folds of a graph as plain data, so that the page can open and close each without Python."""
+"""A graph's folds (modules, functions, loops, turns) as data, for the page to open and close."""
 
 import re
 from collections.abc import Mapping
@@ -29,11 +29,11 @@ def describe_folds(
     # Each round opens all that the last one saw closed.
     while closed := [box for box in find_boxes(whole, described) if box.folds]:
         for box in closed:
-            leaves = [entries[x]["id"] for x in box.inputs if x.op is None]
+            leaves = [entries[x]["id"] for x in box.inputs if not (x.op or box.is_other_turns)]
             for fold in box.folds:
                 entry: Entry = {"id": len(described), "kind": fold.kind, "label": fold.label}
                 entry |= {"parent": entries[fold.ops[0]].get("fold"), "open": fold in at_first}
-                entry["leaves"] = [] if box.is_other_turns else leaves  # which keep their boxes
+                entry["leaves"] = leaves  # those that stay in sight while it is closed
                 described[fold] = entry | _textbook(box, activations, entries)
                 for op in fold.ops:
                     entries[op]["fold"] = entry["id"]

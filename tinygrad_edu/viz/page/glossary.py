@@ -1,4 +1,4 @@
-"""The words of a formula: the tensors that it reads, and what the functions that it calls do."""
+"""Reading a formula's text: which tensors it names, and what the functions that it calls do."""
 
 import inspect
 import re

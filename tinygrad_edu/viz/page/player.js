@@ -49,8 +49,7 @@ function goToBox({ node, backwardStep = node.stepIn.backward }, event) {
   jump(() => go(choices.find((step) => step && step !== current) ?? current));
 }
 
-// Folds
-
+/** Work out the boxes, the steps and the layout anew, since a fold was opened or closed. */
 function refold() {
   findBoxes();
   findSteps();
@@ -97,8 +96,6 @@ function openTurn(turn) {
     openFolds.add(turn.parent).add(turn);
   }, opsOf(turn));
 }
-
-// Controls
 
 function toggleNumbers() {
   byId("numbers").ariaPressed = preferences.numbers = !preferences.numbers;

@@ -1,4 +1,7 @@
-"""What the page shows, as plain data: each tensor, and each path that its gradient comes by."""
+"""All that the page shows, as data for JSON: each tensor's value, formula and gradient.
+
+Each use of a tensor is a "path", and sends back a "share". Its gradient is the sum of the shares.
+"""
 
 from collections import defaultdict
 from pathlib import PureWindowsPath
@@ -75,7 +78,7 @@ class _Story:
         )
         self.entries: dict[Node, Entry] = {}
         self.values: dict[Node, Traced] = {}
-        self.sizes: dict[Node, float] = {}  # of the gradients
+        self.sizes: dict[Node, float] = {}  # the largest element of each gradient
         for node in nodes:
             self.entries[node] = entry = self._describe(node)
             operands = [self.values[x] for x in dict.fromkeys(node.inputs) if not x.is_number]
@@ -110,8 +113,8 @@ class _Story:
 
     def go_back(self, root: Node, within: set[Node]) -> list[Traced]:
         """Add each gradient and the paths that it comes by. Return those of the parameters."""
-        others: dict[Node, list[Array]] = defaultdict(list)
-        spoiled: dict[Node, list[Traced]] = defaultdict(list)  # the shares with an inf or a nan
+        others: dict[Node, list[Array]] = defaultdict(list)  # the shares past the first PATHS
+        not_finite: dict[Node, list[Traced]] = defaultdict(list)  # shares with an inf or a nan
         results = []
         seed = np.ones(root.shape, root.dtype)
         for node, gradient, shares in backpropagate(root, seed, within=within):
@@ -120,14 +123,14 @@ class _Story:
             if rest := others.pop(node, None):
                 entry["others"] = {"count": len(rest), "share": self._grid(sum(rest), node)}
             step = _step("backward", entry, "the sum of its shares", {})
-            traced = trace(entry["gradientName"], gradient, spoiled.pop(node, []), None, step)
+            traced = trace(entry["gradientName"], gradient, not_finite.pop(node, []), None, step)
             results += [traced] if node.op is None else []
             if node.op is recurrence and 2 in shares:  # an RNN in one op. Operand 2 is its gates.
                 entry["gateSizes"] = [number_text(largest(x)) for x in shares[2].swapaxes(0, 1)]
             for position, share in shares.items():
                 operand = node.inputs[position]
                 if not np.isfinite(share).all():
-                    spoiled[operand].append(self._trace_share(node, position, traced, share))
+                    not_finite[operand].append(self._trace_share(node, position, traced, share))
                 if len(self.entries[operand].get("paths", [])) == PATHS:
                     others[operand].append(share)
                     continue
