@@ -10,7 +10,7 @@ from ..colours import ALARM, SIGNED
 from .story import TooLargeError, tell
 
 SCRIPTS = ["elements", "story", "boxes", "steps", "layout", "camera", "grids", "charts"]
-SCRIPTS += ["graph", "panel", "folds", "address", "player"]
+SCRIPTS += ["graph", "panel", "fold_panel", "address", "player", "controls"]
 
 
 def page_html(root: Node, names: dict[Node, str] | None = None) -> str:
