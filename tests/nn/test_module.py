@@ -328,3 +328,10 @@ def test_what_only_looks_like_pytorch_names_our_way():
 )
 def test_a_layer_prints_the_arguments_that_it_keeps_unless_it_names_others(layer, text):
     assert str(layer).splitlines()[0] == text
+
+
+@pytest.mark.parametrize("layer", [nn.Softmax, nn.LogSoftmax])
+def test_a_softmax_layer_takes_its_axis_by_either_name(layer):
+    assert repr(layer(axis=0)) == repr(layer(dim=0)) == f"{layer.__name__}(dim=0)"
+    with pytest.raises(TypeError, match="Give one axis"):
+        layer()

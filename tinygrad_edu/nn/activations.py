@@ -68,10 +68,12 @@ class LeakyReLU(Module):
 
 
 class Softmax(Module):
-    """`tg.softmax(x, axis=dim)` as a layer."""
+    """`tg.softmax(x, axis=dim)` as a layer. `dim` may be given as `axis`."""
 
-    def __init__(self, dim: int) -> None:
-        self.dim = dim
+    def __init__(self, dim: int | None = None, *, axis: int | None = None) -> None:
+        if (dim is None) == (axis is None):
+            raise TypeError(f"Give one axis: {type(self).__name__}(1) if each row is an example.")
+        self.dim = axis if dim is None else dim
 
     def forward(self, x: Array) -> Array:
         return ops.softmax(x, self.dim)
