@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tinygrad_edu as tg
 from tests.cli.running import contents, train
 from tests.export.running import File
 from tests.test_saved_files import SAVED, bars
@@ -42,6 +43,19 @@ def test_it_replaces_no_other_file_and_names_what_is_missing(finished, capsys):
     assert export(finished / "absent", finished / "digits.onnx") == 1
     assert contents(finished) == before
     kept, folder, absent = capsys.readouterr().err.splitlines()[-3:]
-    assert "is not a file that export wrote" in kept
+    assert "was not written by this command" in kept
     assert "it is not a file" in folder
     assert "absent does not exist" in absent
+
+
+def test_it_replaces_no_model_of_the_users_and_takes_no_folder_for_a_file(tmp_path, capsys):
+    def classifier(images):
+        return images / 255
+
+    tg.export_onnx(classifier, np.ones((1, 2)), path=tmp_path / "mine.onnx")
+    before = contents(tmp_path)
+    assert export(SAVED / "run", tmp_path / "mine.onnx") == 1
+    with pytest.raises(SystemExit):
+        export(SAVED / "run", f"{tmp_path}/new/")
+    assert "names a folder" in capsys.readouterr().err
+    assert contents(tmp_path) == before

@@ -1,6 +1,7 @@
 """The commands, their arguments and their help."""
 
 import argparse
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -66,11 +67,11 @@ def build_parser() -> argparse.ArgumentParser:
         nargs="+",
         **file,
     )
-    add("--out", "write the table to this file, in UTF-8", **file)
+    add("--out", "write the table to this file, in UTF-8", type=_file, metavar="FILE")
 
     add = command("export", export.run, "write a trained network as an ONNX file")
     add("trained", "the --out folder of train", **folder)
-    add("file", "the file to write, such as digits.onnx", **file)
+    add("file", "the file to write, such as digits.onnx", type=_file, metavar="FILE")
     return parser
 
 
@@ -80,6 +81,12 @@ def _path(text: str) -> Path:
     path = expand_home(text)
     # Path drops the ./ of ./~ and ./-x, which would then be read as the home folder or an option.
     return path.absolute() if str(path).startswith(("~", "-")) else path
+
+
+def _file(text: str) -> Path:
+    if text.endswith(("/", os.sep)):  # Path would drop it, and a file would get the folder's name
+        raise argparse.ArgumentTypeError(f"{text} names a folder. Give a file's name")
+    return _path(text)
 
 
 def _data(text: str) -> str:
