@@ -1,6 +1,8 @@
 """What `export_onnx` promises: names, free axes, a module left as it was, and clear refusals."""
 
+import copy
 import inspect
+import random
 import sys
 from functools import reduce
 
@@ -101,8 +103,22 @@ def test_examples_in_columns_need_the_other_axis(tmp_path):
     def predict(X):
         return W.T @ X / X.shape[1]
 
-    assert exported(tmp_path, predict, rows(4).T).inputs == {"X": [3, 4]}
+    with pytest.warns(UserWarning, match="axis 0 of X.*W.T @ X.*in columns, pass free_axes=1"):
+        assert exported(tmp_path, predict, rows(4).T).inputs == {"X": [3, 4]}
     exported(tmp_path, predict, rows(4).T, free_axes=-1).assert_equals(predict, rows(9).T)
+
+
+def test_an_axis_that_was_asked_for_is_never_fixed_silently(tmp_path):
+    def halves(x):
+        return x.reshape(len(x), -1, 8)
+
+    with pytest.warns(UserWarning, match="axis 1 of x.*return x.reshape.*fails at another size"):
+        file = exported(tmp_path, halves, np.ones((2, 16)), free_axes=(0, 1))
+    assert file.inputs == {"x": ["batch", 16]}
+    with pytest.warns(UserWarning, match="axis 0 of x"):
+        exported(tmp_path, nn.ReLU(), rows(0))
+    with pytest.raises(ValueError, match="no input has such an axis"):
+        exported(tmp_path, nn.ReLU(), rows(2), free_axes=5)
 
 
 @pytest.mark.parametrize("size", [1, 3])
@@ -191,14 +207,6 @@ def test_a_module_exports_as_in_eval_mode_and_is_left_as_it_was(wrap, tmp_path):
     file.assert_equals(model.eval(), rows(5))
 
 
-def test_a_module_that_is_called_after_a_failed_export_stays_in_training_mode(tmp_path):
-    with pytest.raises(ValueError, match="returned no tensor"):
-        exported(tmp_path, lambda x: None, rows(2))
-    dropout = nn.Dropout()
-    dropout(rows(2))
-    assert dropout.training
-
-
 @tg.op
 def cube(x):
     return x**3
@@ -215,6 +223,10 @@ REFUSED = [
     (lambda x: x + np.array(x), "It takes the numbers out"),
     (lambda x: x * x.data, "It takes the numbers out"),
     (lambda x: x[: x.argmax()], "It takes the numbers out"),
+    (lambda x: np.ones((2, 4)).dot(x), "write a @ x"),
+    (lambda x: copy.deepcopy(x), "It takes the numbers out"),
+    (lambda x: np.vectorize(abs)(x), "It takes the numbers out"),
+    (lambda x: nn.Linear(3, 2)(x), "it draws random numbers"),
     (lambda x: x[x > 0].sum(), "what a mask picks"),
     (lambda x: x + rng.normal(size=x.shape), "it draws random numbers"),
 ]
@@ -243,9 +255,56 @@ def test_a_state_that_is_kept_between_calls_is_refused_and_left_as_it_was(tmp_pa
     assert vars(model) == {}
 
 
-def test_a_draw_that_happens_to_change_nothing_is_refused_too(tmp_path):
+def test_the_line_is_named_even_if_the_first_call_ran_no_op(tmp_path):
+    seen = []
+
+    def change(x):
+        seen.append(x)
+        return x - seen[-2] if len(seen) > 1 else x
+
+    with pytest.raises(ValueError, match="return x - seen"):
+        exported(tmp_path, change, rows(2))
+
+
+@pytest.mark.parametrize("free_axes", [0, ()])
+def test_a_state_that_shows_only_after_several_calls_is_refused(free_axes, tmp_path):
+    seen = []
+
+    def smooth(x):
+        seen.append(x)
+        return x if len(seen) < 10 else sum(seen[-10:]) / 10
+
+    with pytest.raises(ValueError, match=r"return x if len.*keeps something"):
+        exported(tmp_path, smooth, rows(2), free_axes=free_axes)
+    assert seen == []
+
+
+@pytest.mark.parametrize(
+    "source", [np.random, random, rng, random.Random(), np.random.RandomState()]
+)
+def test_a_draw_is_refused_even_if_it_happens_to_change_nothing(source, tmp_path):
+    def f(x, odds):
+        return -x if odds and source.random() < odds else x
+
     with pytest.raises(ValueError, match="it draws random numbers"):
-        exported(tmp_path, lambda x: -x if np.random.rand() < 1e-9 else x, rows(2))
+        exported(tmp_path, f, rows(2), 1e-9)
+    exported(tmp_path, f, rows(2), 0)
+
+
+@pytest.mark.parametrize("example", [rows(2), np.zeros((1, 3), np.uint8), [[1.0, 2.0]]])
+def test_a_model_that_treats_an_array_in_its_own_way_is_refused(example, tmp_path):
+    def predict(x):
+        return 2 * (x if isinstance(x, tg.Tensor) else tg.Tensor(x) / 255)
+
+    with pytest.raises(ValueError, match="other numbers for an array than for a Tensor"):
+        exported(tmp_path, predict, example)
+
+
+def test_an_input_that_reaches_no_output_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="No output depends on the input y"):
+        exported(tmp_path, lambda x, y: (2 * y, x)[1], rows(2), rows(2))
+    exported(tmp_path, lambda x, y: x, rows(2), None)
+    assert exported(tmp_path, lambda x: np.ones(len(x)), rows(2))(rows(5))[0].shape == (5,)
 
 
 def test_bad_arguments_are_named(tmp_path, monkeypatch):
@@ -257,6 +316,8 @@ def test_bad_arguments_are_named(tmp_path, monkeypatch):
         exported(tmp_path, lambda x: None, rows(2))
     with pytest.raises(ValueError, match="takes rows of 2 features"):
         exported(tmp_path, nn.Linear(2, 2), rows(2))
+    with pytest.raises(ValueError, match="one by one, not in a tuple"):
+        exported(tmp_path, nn.Linear(3, 2), (rows(2),))
     with pytest.raises(FileNotFoundError, match="there is no folder"):
         exported(tmp_path / "absent", nn.ReLU(), rows(2))
     monkeypatch.setitem(sys.modules, "onnx", None)

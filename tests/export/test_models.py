@@ -15,7 +15,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import nn
-from tinygrad_edu.export import free_axes
+from tinygrad_edu.export import exporting, free_axes
 
 from .running import exported
 
@@ -28,6 +28,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
     monkeypatch.setattr(free_axes, "LARGE", (67,))
+    monkeypatch.setattr(exporting, "CALLS", 2)
     tg.seed(0)
 
 

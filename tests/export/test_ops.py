@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tests.ops.samples import TABLE, each_row
-from tinygrad_edu.export import free_axes
+from tinygrad_edu.export import exporting, free_axes
 from tinygrad_edu.export.forms import FORMS, FORMULAS, UFUNC
 from tinygrad_edu.tensors.containers import walk
 
@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:An input's size is fixed")
 def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(free_axes, "LARGE", ())
+        patch.setattr(exporting, "CALLS", 2)
         yield tmp_path_factory.mktemp("ops")
 
 

@@ -5,7 +5,7 @@ as "MatMul" or "Relu", and the weights are constants. To export is to translate 
 
 Read exporting.py first. It takes these steps:
 
-1. tracing.py calls the model and lists its ops, while modules.py keeps it in `eval` mode.
+1. copying.py makes a copy of the model, in `eval` mode. tracing.py calls it and lists its ops.
 2. translating.py turns that list into operators (graph.py), by the table in forms.py.
 3. free_axes.py and fitting.py make the graph work for any batch size. You can skip them at first.
 4. protobuf.py puts the graph into the file's format.

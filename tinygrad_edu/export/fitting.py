@@ -39,14 +39,14 @@ class Fit:
         self.free = [Operator("Gather", shapes[i], axis) for i, axis in axes]
         for place, rows in enumerate(itertools.zip_longest(*map(_structure, graphs))):
             if rows.count(rows[0]) < len(rows):
-                raise Unexportable(_source_at(first, place), "It runs other ops at another size")
+                raise Unexportable(_source_at(graphs, place), "It runs other ops at another size")
         self.computed: dict[Node, Node] = {}
         for place, nodes in enumerate(zip(*[each.nodes for each in graphs], strict=True)):
             if not isinstance(nodes[0], Operator) and not _same(values := [x.value for x in nodes]):
                 try:
                     self.computed[nodes[0]] = self._array([*map(np.asarray, values)])
                 except NoForm as reason:
-                    raise Unexportable(_source_at(first, place), reason) from None
+                    raise Unexportable(_source_at(graphs, place), reason) from None
 
     @np.errstate(all="ignore")
     def _array(self, arrays: Sequence[NDArray[Any]]) -> Node:
@@ -130,9 +130,9 @@ def _structure(graph: Graph) -> list[Any]:
     return [*rows, [place[x] for x in graph.outputs]]
 
 
-def _source_at(graph: Graph, place: int) -> Source:
+def _source_at(graphs: Sequence[Graph], place: int) -> Source:
     """The user's line for a node. Only an op's last operator has one, so look at later nodes."""
-    later = [*graph.nodes[place:], *reversed(graph.nodes)]
+    later = [x for each in graphs for x in [*each.nodes[place:], *reversed(each.nodes)]]
     return next((node.source for node in later if node.source), ())
 
 

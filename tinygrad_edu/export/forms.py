@@ -16,20 +16,7 @@ from .. import ops
 from ..core import Array, Node, Op, Shape
 from ..core.backward import sum_op
 from ..nn.layers import tokens_op
-from ..ops import (
-    activations,
-    arithmetic,
-    images,
-    logic,
-    losses,
-    normalizing,
-    piecewise,
-    precision,
-    products,
-    reductions,
-    resizing,
-    shape,
-)
+from ..ops import activations, arithmetic, images, logic, losses, normalizing, reductions, shape
 from ..ops.einsum import einsum_op
 from ..ops.indexing import getitem, scatter_add, setitem
 from ..ops.windows import Window
@@ -154,7 +141,7 @@ FORMS: dict[Op, Form] = {
         if out.dtype.kind == "f"
         else Operator("Max", cast(x, np.int64), 0)
     ),
-    piecewise.where_op: _where,
+    ops.piecewise.where_op: _where,
     einsum_op: lambda out, *operands, subscripts: Operator(
         "Einsum", *promoted(out, *operands), equation=subscripts
     ),
@@ -192,12 +179,12 @@ def _log1p(x: Array) -> Array:
 # The forward pass of each of these is already written in other ops.
 # fmt: off
 _MADE_OF_OPS = [
-    activations.leaky_relu_op, ops.softplus, ops.silu, ops.gelu, piecewise.gate, shape.stack_op,
-    reductions.logsumexp_op, reductions.length_op, reductions.p_norm, precision.magnitude,
+    activations.leaky_relu_op, ops.softplus, ops.silu, ops.gelu, ops.piecewise.gate, shape.stack_op,
+    reductions.logsumexp_op, reductions.length_op, reductions.p_norm, ops.precision.magnitude,
     normalizing.average, normalizing.center, normalizing.batch_norm, normalizing.layer_norm,
     normalizing.group_norm, losses.is_label, losses.mse_loss_op, losses.binary_cross_entropy_op,
     losses.binary_cross_entropy_with_logits_op, losses.nll_loss_op, losses.cross_entropy_op,
-    losses.soft_cross_entropy, resizing.resize,
+    losses.soft_cross_entropy, ops.resizing.resize,
 ]
 # fmt: on
 
@@ -207,13 +194,13 @@ FORMULAS: dict[Op, Callable[..., Array]] = {
     ops.expm1: lambda x: ops.tanh(x / 2) * (ops.exp(x) + 1),  # `exp(x) - 1` loses digits near 0
     ops.square: lambda x: x * x,
     arithmetic.raise_to: lambda x, exponent: arithmetic.power_op(x, exponent),
-    piecewise.clip_op: lambda x, low, high: ops.minimum(ops.maximum(x, low), high),
+    ops.piecewise.clip_op: lambda x, low, high: ops.minimum(ops.maximum(x, low), high),
     logic.round_op: lambda x, decimals: np.rint(x * 10.0**decimals) / 10.0**decimals,
     UFUNC[np.not_equal]: lambda a, b: ~(a == b),
     UFUNC[np.isfinite]: lambda x: ~(np.isnan(x) | np.isinf(x)),
     reductions.var_op: _variance,
     reductions.std_op: lambda x, **options: ops.sqrt(_variance(x, **options)),
-    products.linear: lambda x, weight, bias: x @ weight.T + bias,
+    ops.products.linear: lambda x, weight, bias: x @ weight.T + bias,
     # ONNX would take -1 for the last row. It refuses `count`, as Embedding refuses both.
     tokens_op: lambda tokens, count: ops.where(tokens < 0, np.int64(count), tokens),
 }

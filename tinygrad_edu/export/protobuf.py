@@ -57,12 +57,8 @@ def serialize(onnx: Any, fit: Fit, title: str) -> bytes:
 def _duplicates(constants: Sequence[Node]) -> dict[Node, Node]:
     """A plain array is a new constant each time that it is used. Map each repeat to the first."""
     firsts: dict[object, Node] = {}
-    duplicates = {}
-    for x in constants:
-        first = firsts.setdefault((x.name, x.dtype, x.shape, np.asarray(x.value).tobytes()), x)
-        if first is not x:
-            duplicates[x] = first
-    return duplicates
+    keys = ((x, (x.name, x.dtype, x.shape, np.asarray(x.value).tobytes())) for x in constants)
+    return {x: firsts[key] for x, key in keys if firsts.setdefault(key, x) is not x}
 
 
 def _unique_names(nodes: Sequence[Node]) -> dict[Node, str]:

@@ -49,8 +49,9 @@ def _replay(trace: Trace, inputs: Sequence[Node], names: Mapping[Node, str]) -> 
                 continue  # the file can hold the result instead
             raise Unexportable(out.source, reason) from None
         made[out] = result = cast(result, out.dtype)
-        result.shape, result.source = out.shape, out.source
-        result.name = result.name or names.get(out)
+        result.shape, result.name = out.shape, result.name or names.get(out)
+        if out.source != trace.caller:  # or no line of the model ran it
+            result.source = out.source
     return [*map(translated, trace.outputs)]
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
 
 _CONTAINERS = (list, tuple, deque, dict, set, frozenset)
 _IN_A_SET = object()  # stands in a path for the key that an item of a set does not have
-
-on_call: ContextVar[Callable[[Module], None]] = ContextVar("on_call", default=lambda module: None)
-"""Is told of each module that is about to run. `export_onnx` uses it to switch them to `eval`."""
 
 
 def _contents(holder: Any) -> Pairs:
@@ -75,7 +71,6 @@ def noting_temporaries(forward: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(forward)
     def noted(self: Module, /, *args: Any, **kwargs: Any) -> Any:
-        on_call.get()(self)  # `forward` may be called directly
         start, attributes = next(clock), vars(self)
         known = {n for n, v in attributes.items() if n in self._temporaries or not _is_empty(v)}
         try:

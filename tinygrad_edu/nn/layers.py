@@ -14,7 +14,6 @@ from ..ops.products import linear
 from ..random import generator
 from ..tensors.spellings import refuse_inplace
 from ..tensors.tensor import flatten
-from .attributes import on_call
 from .module import Module
 from .parameter import Parameter, require_sizes, weight_and_bias
 
@@ -112,7 +111,6 @@ class Dropout(Module):
         self.p = probability(p, "p")
 
     def forward(self, x: Array) -> Array:
-        on_call.get()(self)  # `forward` may be called directly
         if not self.training or self.p == 0:
             return x
         x = floating(x)

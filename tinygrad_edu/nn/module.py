@@ -15,7 +15,7 @@ from ..tensors import Tensor, assign
 from ..tensors.spellings import ModuleHints
 from ..tensors.state import fitting, require_state_dict
 from ..transforms.wrapper import Wrapper
-from .attributes import is_parameter, noting_temporaries, on_call, refusing_computed_weights, search
+from .attributes import is_parameter, noting_temporaries, refusing_computed_weights, search
 from .parameter import Parameter
 
 _Found = tuple[str, "Module", list[tuple[str, "Tensor | Module"]]]  # a path, a module, its members
@@ -52,7 +52,6 @@ class Module(ModuleHints):
     forward: Callable[..., Any]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        on_call.get()(self)
         outer = mode.scope
         try:
             mode.scope = Scope(type(self).__name__, outer, weakref.ref(self))

@@ -11,7 +11,6 @@ from ..core.backward import widened
 from ..ops.arguments import floating
 from ..ops.normalizing import average, batch_norm, center, group_norm, layer_norm, per_channel
 from ..tensors import Tensor, assign
-from .attributes import on_call
 from .module import Module
 from .parameter import Parameter, require_sizes
 
@@ -45,7 +44,6 @@ class _BatchNorm(Module):
             self.num_batches_tracked = Tensor(0)
 
     def forward(self, x: Array) -> Array:
-        on_call.get()(self)  # `forward` may be called directly
         x, name = floating(x), type(self).__name__
         if x.ndim not in self.ranks or x.shape[1] != self.num_features:
             raise ValueError(

@@ -116,8 +116,9 @@ class Twins:
         bases = tuple(map(self, cls.__bases__))
         if id(cls) in self.made:  # a method of a base has named it
             return self(cls)
-        twin = self.pair(cls, type(cls)(cls.__name__, bases, {"__module__": cls.__module__}))
-        for name, member in vars(cls).items():
+        early = {"__module__": cls.__module__, "__orig_bases__": getattr(cls, "__orig_bases__", ())}
+        twin = self.pair(cls, type(cls)(cls.__name__, bases, early))  # `Generic` needs the second
+        for name, member in list(vars(cls).items()):  # copying an instance adds an entry
             is_slot = isinstance(member, MemberDescriptorType)
             if not is_slot and name not in ("__dict__", "__weakref__", "__slots__", "_abc_impl"):
                 setattr(twin, name, self(member))
@@ -128,8 +129,9 @@ class Twins:
         base: Any = next(each for each in (dict, list, object) if isinstance(x, each))
         twin = self.pair(x, copy.copy(x) if cls is type(x) else base.__new__(cls))
         if isinstance(x, dict):
+            twin.clear()  # a key, such as a layer, may have a twin too
             for key, item in list(x.items()):
-                twin[key] = self(item)
+                twin[self(key)] = self(item)
         elif isinstance(x, list):
             twin[:] = map(self, x)
         state: Any = object.__getstate__(x)  # its attributes, or those and its slots
