@@ -82,6 +82,7 @@ def test_nothing_that_the_model_changes_reaches_the_users(fails, tmp_path):
 
     net, plain, rng, example = Net(), Plain(), np.random.default_rng(0), X.copy()
     optimizer = tg.optim.SGD(net.parameters(), lr=0.1)
+    net.layer(X).sum().backward()
     doubled = 2 * net.layer.weight
 
     def f(x):
