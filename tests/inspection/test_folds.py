@@ -197,3 +197,87 @@ def one_call_many_times(x):
     for _ in range(200):
         x = np.concatenate([abs(x)])  # after some turns, 3.11 calls a builtin from another offset
     return x
+
+
+def loops_of(result):
+    return [(fold.label, len(fold.turns)) for fold in folds_of(result).walk() if fold.turns]
+
+
+def squares(W):
+    return np.sum(np.tanh(np.tanh(W @ np.ones((2, 3)))) ** 2)
+
+
+@pytest.mark.parametrize(
+    "slope",
+    [
+        tg.grad(squares),
+        lambda W: tg.value_and_grad(squares)(W)[1],
+        tg.jacobian(squares),
+        tg.grad(lambda W: tg.grad(squares)(W).sum()),
+        tg.vmap(lambda row: np.tanh(np.tanh(row))),
+    ],
+)
+@pytest.mark.parametrize("count", [1, 10])
+def test_a_loop_through_a_transform_has_its_true_count(slope, count):
+    W = tg.Tensor(np.eye(2), requires_grad=True)
+    for _ in range(count):
+        W = W - 0.1 * slope(W)
+    assert loops_of(W) == [("for _", count)] * (count > 1)
+
+
+def test_one_step_of_training_with_value_and_grad_is_no_loop_from_inside_or_outside():
+    def f(A, B):
+        seen.append(loops_of(loss := squares(A @ B)))
+        return loss
+
+    A, seen = tg.Tensor(np.eye(2), requires_grad=True), []
+    for _ in range(3):
+        loss, _ = tg.value_and_grad(f, (0, 1))(A, np.eye(2))
+    assert [*seen, loops_of(loss)] == [[]] * 4
+
+
+def test_calls_that_another_function_makes_are_not_turns_of_the_training_loop():
+    model, x = nn.Sequential(*(nn.Linear(2, 2) for _ in range(5))), tg.Tensor(np.eye(2), True)
+    for _ in range(3):
+        by_layers = model.forward(x).sum()
+        by_map = np.stack(list(map(sigmoid, [x] * 5))).sum()
+    assert loops_of(by_layers) == loops_of(by_map) == []
+
+
+@pytest.mark.parametrize("cell", [sigmoid, Block(), np.tanh])
+def test_turns_are_counted_when_only_the_last_has_all_its_ops_in_the_graph(cell):
+    h = tg.Tensor(1.0, requires_grad=True)
+    for _ in range(7):
+        h = cell(h)
+        y = -h
+    assert loops_of(y) == [("for _", 7)]
+
+
+def test_an_if_and_its_else_are_two_turns():
+    x = tg.Tensor(1.0, requires_grad=True)
+    for t in range(9):
+        x = np.sin(x) if t % 2 else np.cos(x)
+    assert loops_of(x) == [("for t", 9)]
+
+
+def test_a_state_that_is_kept_between_batches_is_counted_for_both_loops():
+    def run(h):
+        for t in range(5):  # noqa: B007
+            h = np.tanh(W @ h)
+        return h
+
+    W, h = tg.Tensor(np.eye(2), requires_grad=True), np.ones(2)
+    for batch in range(3):  # noqa: B007
+        h = run(h)
+        loss = h.sum()
+        with tg.no_grad():
+            W -= 0.1
+    [(label, count)] = loops_of(loss)
+    assert (label.endswith(" batch, t"), count) == (True, 15)
+
+
+def test_a_penalty_on_each_weight_is_no_layer():
+    loss = 0
+    for W in [tg.Tensor(np.eye(2), requires_grad=True) for _ in range(2)]:
+        loss += np.sum(W * W)
+    assert [turn.label for turn in loop_of(loss).turns] == ["turn 1", "turn 2"]

@@ -49,7 +49,9 @@ def test_a_module_with_two_results_is_one_card_and_its_arrows_say_which():
 
     a, b = Both()(Tensor(1.0, requires_grad=True))
     _, both, total = describe((a.named("a") + b.named("b")).node, 0).cards
-    assert (both.name, both.rows[0][0], total.inputs) == ("b", "also a ()", [(1, "a"), (1, "b")])
+    assert (both.name, both.rows[0][0]) == ("b", "also a ()")
+    arrows = [(x.source, x.name, x.size) for x in total.inputs]
+    assert arrows == [(1, "a", pytest.approx(1 + 2 * np.cos(2 / np.e))), (1, "b", 1)]
 
 
 def test_a_loop_is_shown_once_with_its_count_and_the_gradient_along_what_it_carries():
@@ -86,8 +88,8 @@ def test_a_loop_over_layers_shows_each_layer_with_its_weights():
 def test_a_function_of_the_users_is_one_card_until_it_is_opened():
     y = models.sigmoid(Tensor(1.0, requires_grad=True)) * 2
     assert origins(y) == ["parameter", "sigmoid", "number", "multiply"]
-    assert origins(y, open=["sigmoid"]) == origins(y, 0)
-    assert origins(y, 0)[:3] == ["parameter", "negative", "exp"]
+    assert origins(y, open=["sigmoid"]) == origins(y, 1)
+    assert origins(y, 1)[:3] == ["parameter", "negative", "exp"]
 
 
 def test_a_name_opens_all_calls_of_a_function_or_the_card_of_one_tensor():
@@ -105,7 +107,7 @@ def test_the_middle_of_a_long_chain_is_one_card_that_shows_the_gradient_vanish()
     [(_, sizes)] = gap.strips
     assert (gap.origin, sizes) == ("83 more steps", sorted(sizes))
     assert sizes[0] < 1e-50 < 1e-7 < sizes[-1]
-    assert all(source < place for place, card in enumerate(shown) for source, _ in card.inputs)
+    assert all(source < place for place, card in enumerate(shown) for source, *_ in card.inputs)
 
 
 def test_several_outputs_share_their_cards_and_the_single_number_gives_the_gradients():
@@ -160,3 +162,89 @@ def test_ops_read_as_the_user_wrote_them():
         "var(axis=0)",
         "power 2",
     ]
+
+
+def test_the_data_and_the_labels_are_shown_and_the_rows_of_an_index_are_not():
+    def affine(x, w):
+        return x.reshape(len(x), -1) @ w + 1
+
+    def cost(scores, y):
+        return -np.sum(scores[np.arange(4), y])
+
+    W, X, y = Tensor(np.eye(3), requires_grad=True), np.ones((4, 3)), np.array([0, 2, 1, 1])
+    loss = cost(affine(X, W), y) + np.sum(W * W)
+    shown = describe(loss.node, 0).cards
+    data, labels = (card for card in shown if card.kind == "input")
+    assert (data.shape, labels.name, labels.value.lines) == ("(4, 3)", "y", ["0  2  1  1"])
+
+
+def test_opening_a_loop_shows_each_turn():
+    loss = models.lstm_by_hand(30)
+    turns = [x for x in origins(loss, open=["for t"]) if x.startswith("turn")]
+    assert turns == [f"turn {n}" for n in range(1, 31)]
+
+
+def test_depth_counts_the_users_functions():
+    cost = models.numpy_network()
+    assert origins(cost, 0) == ["input", "model_forward", "input", "compute_cost"]
+    assert [origins(cost, 1).count("layer_forward"), origins(cost, 2).count("relu")] == [4, 3]
+
+
+def test_a_function_of_the_users_hides_no_module_within_depth():
+    def predict(x):
+        return -model(x)
+
+    model = nn.Sequential(nn.Linear(2, 3), nn.Tanh())
+    loss = predict(np.ones((5, 2))).sum()
+    assert origins(loss, 0) == ["input", "Sequential", "negative", "sum"]
+    assert origins(loss, 1) == ["input", "Linear", "Tanh", "negative", "sum"]
+    assert "linear" in origins(loss, 2)
+
+
+def test_a_large_graph_shows_its_gates_and_has_one_card_for_the_loss():
+    w, h = Tensor(np.ones((3, 2, 2)), requires_grad=True), Tensor(np.ones(2), requires_grad=True)
+    for _ in range(9):
+        z = models.sigmoid(w[0, 0] * h + w[0, 1] * h + w[1, 0] * h + w[1, 1])
+        r = models.sigmoid(w[2, 0] * h + w[2, 1] * h + w[1, 0] * h + w[1, 1])
+        h = z * h + r
+    loss = -np.sum(np.log(h)) / 2
+    steps = [card for card in describe(loss.node).cards if card.kind != "parameter"]
+    assert [card.name for card in steps] == ["z1", "r1", "h1", "h9", "loss"]
+    assert steps[-1].origin == "log, sum, negative, divide"
+    assert origins(loss, open=["loss"])[-3:] == ["negative", "number", "divide"]
+
+
+def test_a_loop_of_penalties_is_one_card():
+    weights, loss = [Tensor(np.eye(2), requires_grad=True) for _ in range(6)], 0
+    for W in weights:
+        loss += np.sum(W * W)
+    assert origins(loss) == [*["parameter"] * 6, "for W × 6"]
+
+
+def test_a_module_shows_the_attribute_that_holds_it_and_opens_by_it():
+    loss = models.unet()
+    assert {"bottom: DoubleConv", "downs.0: DoubleConv", "head: Conv2d"} <= {*origins(loss)}
+    assert origins(loss, open=["bottom"]).count("BatchNorm2d") == 2
+    assert origins(loss, open=["downs.1.2"]).count("relu") == 1
+
+
+def test_no_gradient_comes_back_from_a_card_that_has_none():
+    x = Tensor([1.0, 2.0], requires_grad=True)
+    _, first, second = cards.describe([x.sum().node, x.mean().node], Choice()).cards
+    assert [first.inputs[0].size, second.inputs[0].size] == [1, None]
+
+
+@pytest.mark.parametrize("count", [7, 50])
+def test_the_other_turns_send_one_arrow_into_a_stack(count):
+    w, states = Tensor(0.5, requires_grad=True), [1.0]
+    for _ in range(count):
+        states.append(w * states[-1])
+    _, others = describe(tg.stack(states[1:]).node).cards[-1].inputs
+    assert others.name == f"{count - 1} values"
+
+
+def test_operands_are_not_labelled_with_letters_of_ours():
+    x = Tensor(np.eye(2), requires_grad=True)
+    made = [tg.maximum(x, 0), tg.concatenate([x, x + 1, -x]), x[np.array([1, 0])]]
+    labels = [[arrow.operand for arrow in describe(y.node).cards[-1].inputs] for y in made]
+    assert labels == [["1st", "2nd"], ["1st", "2nd", "3rd"], ["", "index i"]]

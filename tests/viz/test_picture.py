@@ -225,7 +225,8 @@ def test_a_brief_card_still_shows_a_nan():
     ("arguments", "message"),
     [
         ({"open": "sigmod"}, "called 'sigmod'. It has 'model_forward', 'for l', "),
-        ({"close": ["relu", 3]}, "called 3"),
+        ({"open": "layer 0"}, "'layer 1' to 'layer 3'"),
+        ({"size": (12, 8)}, "100 pixels or more"),
         ({"size": 1920}, "a width and a height"),
         ({"size": (0, np.nan)}, "a width and a height"),
         ({"depth": square()}, "go in a list"),
@@ -234,3 +235,28 @@ def test_a_brief_card_still_shows_a_nan():
 def test_a_bad_choice_is_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         tg.draw(models.numpy_network(), **arguments)
+
+
+@pytest.mark.parametrize("name", [True, 3, None, np.tanh, square(), np.ones(2), ["relu", 3]])
+@pytest.mark.parametrize("show", [tg.draw, tg.explain])
+def test_open_and_close_take_only_names(show, name):
+    for option in ("open", "close"):
+        with pytest.raises(TypeError, match="a name as a string"):
+            show(square(), **{option: name})
+
+
+def test_an_empty_list_is_refused():
+    with pytest.raises(ValueError, match="at least one Tensor, and this list is empty"):
+        tg.draw([])
+
+
+def test_a_loop_can_be_named_with_its_count():
+    loss = models.lstm_by_hand(5)
+    assert tg.draw(loss, close="for t × 5") == tg.draw(loss, close="for t") != tg.draw(loss)
+
+
+def test_a_gradient_that_is_only_rounding_does_not_stretch_the_scale():
+    a, b = (tg.Tensor(1.0, requires_grad=True) for _ in range(2))
+    picture = tg.draw(a * 0.01 + b * 1e-17)
+    assert texts(picture)[1].split() == ["gradient", "size", "≤", "0.01"]
+    assert min(map(float, re.findall(r"penwidth=(\S+)\]", picture.source))) > 1

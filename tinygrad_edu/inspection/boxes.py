@@ -16,6 +16,8 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..core import Node
 from .folds import Fold
 
@@ -86,6 +88,8 @@ def find_boxes(whole: Fold, opened: Container[Fold]) -> list[Box]:
 
 def is_repetition(loop: Fold) -> bool:
     """Whether a loop is best shown by one of its turns. If not, each turn is shown."""
+    if loop.is_unrolled:
+        return False
     if loop.over_layers:
         return len(loop.turns) > MOST_LAYERS and loop.alike
     return len(loop.turns) > MOST_TURNS
@@ -136,12 +140,11 @@ def _hide_leaves(box: Box, uses: Counter[Node]) -> None:
         box.parameters = [node for node in private if node.requires_grad]
     constants = [node for node in private if not node.requires_grad]
     shown = set(box.inputs).difference(box.parameters, constants)
-    # Data should stay in sight, and a mask should not. A Tensor made outside is data. An array
-    # becomes a node only when an op meets it, so we guess: the first, if nothing else goes in or
-    # if this is a function like `cost(A, Y)`.
+    # Data should stay in sight. A Tensor made outside is data. An array becomes a node only when an
+    # op meets it, so we show the first: but not a module's mask, nor the rows of `p[range(N), y]`.
     data = [node for node in constants if node.source and node.scope is box.around.scope][:2]
-    arrays = [node for node in constants if node.shape]
-    if not data and not (shown and (scope or box.parameters)):
+    arrays = [x for x in constants if x.shape and not np.array_equal(x.value, range(x.shape[0]))]
+    if not data and not (shown and scope):
         data = arrays[:1] if arrays or shown else constants[:1]
     box.inputs = [x for x in box.inputs if x in shown or (x in data and not box.is_other_turns)]
 
@@ -160,7 +163,8 @@ def open_at_first(whole: Fold, most: int = READABLE) -> set[Fold]:
         groups = defaultdict(list)
         for fold in (box.folds[0] for box in steps if len(box.folds) == 1):
             if fold not in refused and not _is_one_step(fold, calls[fold.label]):
-                groups[fold.parent if fold.kind == "turn" else fold.label].append(fold)
+                kin = {"turn": fold.parent, "line": "line"}.get(fold.kind, fold.label)
+                groups[kin].append(fold)
         if not groups:
             return opened
         folds = max(groups.values(), key=lambda group: max(len(fold.ops) for fold in group))
@@ -174,19 +178,25 @@ def open_at_first(whole: Fold, most: int = READABLE) -> set[Fold]:
 
 
 def opening(fold: Fold) -> list[Fold]:
-    """What to open to look inside a fold: itself, one turn of a long loop, a turn's one call."""
+    """What to open to see more than one box: a fold, one turn of a long loop, an only call."""
     if is_repetition(fold):
         return [fold, fold.example]
     part, *others = fold.parts
-    return [fold, part] if fold.kind == "turn" and isinstance(part, Fold) and not others else [fold]
+    if others or isinstance(part, Node):
+        return [fold]
+    is_wrapped = fold.kind == "turn" or (part.kind == "module" and not _is_one_step(part, 1))
+    return [fold, *opening(part)] if is_wrapped else [fold]
 
 
 def _is_one_step(fold: Fold, calls: int) -> bool:
     """Whether a fold stays closed though there is room. There are `calls` folds of its name."""
     if fold.kind == "turn":
         return fold.parent is not None and is_repetition(fold.parent)
+    if fold.kind == "line":  # one that makes a single number is the arithmetic of a loss
+        return not fold.ops[-1].shape
     if fold.kind == "loop":
-        return not fold.parameters and len(fold.example.ops) <= SMALL
+        is_penalty = fold.has_weights_by_turn and not fold.over_layers
+        return (is_penalty or not fold.parameters) and len(fold.example.ops) <= SMALL
     if fold.scope is None:  # the user's function: an activation, a cost, or one layer of several
         is_layer = calls >= 3 and not any(map(is_repetition, fold.outward()))
         operands = [node for node in fold.inputs if not node.is_number]

@@ -26,17 +26,19 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from textwrap import shorten
 from types import CodeType
 from typing import Literal
 
 from ..core import Node, Scope
 from .layers import is_parameter, original
-from .nesting import Level, common_length, find_nesting
+from .moves import find_moves
+from .nesting import Level, find_nesting
 
-Kind = Literal["graph", "module", "function", "loop", "turn"]
+Kind = Literal["graph", "module", "function", "loop", "turn", "line"]
 
 
 @dataclass(eq=False, repr=False)
@@ -44,8 +46,9 @@ class Fold:
     """One call of a module or a function, one run of a loop, or one turn of that run.
 
     A loop's parts are its turns, and it has at least two: the ops of a loop that ran once, as the
-    training loop has for one loss, stand in the fold around it. So do those of a function that
-    holds the whole graph. Only ops that are in the graph count, so a turn may lack some.
+    training loop has for one loss, stand in the fold around it. So do those of a loop whose turns
+    we cannot count, and of a function that holds the whole graph. Only ops that are in the graph
+    count, so a turn may lack some.
     """
 
     kind: Kind
@@ -57,6 +60,7 @@ class Fold:
     results: list[Node] = field(default_factory=list)  # its ops that are used outside, or outputs
     # For each op of the graph, the instruction that made it and the calls that led there.
     origins: dict[Node, Hashable] = field(default_factory=dict)
+    is_unrolled: bool = False  # a loop of which the user wants to see each turn
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.label}>"
@@ -89,6 +93,15 @@ class Fold:
         """The leaves that need a gradient and go in, perhaps as `W.T`."""
         return list(dict.fromkeys(map(original, filter(is_parameter, self.inputs))))
 
+    @cached_property
+    def attribute(self) -> str:
+        """What the module around a module calls it: the "down1" of `self.down1`, or "blocks.2"."""
+        modules = [x.scope.module() for x in self.outward() if x.scope and x.scope.module]
+        if self.kind != "module" or len(modules) < 2 or modules[1] is None:
+            return ""
+        paths = (path[:-1] for path, module, _ in modules[1]._walk() if module is modules[0])
+        return next(paths, "")
+
     # Of a loop
 
     @cached_property
@@ -102,10 +115,15 @@ class Fold:
         return max([self.turns[0], *reversed(self.turns)], key=lambda turn: len(turn.ops))
 
     @cached_property
-    def over_layers(self) -> bool:
+    def has_weights_by_turn(self) -> bool:
         """Whether the turns have weights of their own, and do not share them as time steps do."""
         uses = Counter(each for turn in self.turns for each in turn.parameters)
         return len(uses) > 1 and max(uses.values()) == 1
+
+    @cached_property
+    def over_layers(self) -> bool:
+        """Whether its weights make arrays. A penalty on each weight makes a single number."""
+        return self.has_weights_by_turn and bool(self.ops[-1].shape)
 
     @cached_property
     def alike(self) -> bool:
@@ -142,29 +160,33 @@ class Fold:
         return list(chains.values())
 
 
-def find_folds(order: Sequence[Node], outputs: Iterable[Node] = ()) -> Fold:
+def find_folds(
+    order: Sequence[Node], outputs: Iterable[Node] = (), named: Container[Node] = ()
+) -> Fold:
     """The tree of folds of a graph in topological order. See the top of this file for an example.
 
-    `outputs` count as results, as does any node that nothing uses.
+    `outputs` count as results, as does any node that nothing uses. The ops that lead up to a
+    `named` one, as in `f = sigmoid(W @ h + b)`, become a fold too: a line.
     """
     ops = [node for node in order if node.op is not None]
-    nestings = list(find_nesting(ops))
-    one_op_loops = _one_op_loops(nestings)
+    nestings = dict(zip(ops, find_nesting(ops), strict=True))
+    doubtful = set()
     whole = Fold("graph", "")
     folds = [whole]  # `folds[n]` takes the ops that are inside the first `n` levels
-    before: list[Level] = []
-    for node, levels in zip(ops, nestings, strict=True):
+    for (node, levels), (kept, move) in zip(nestings.items(), find_moves(nestings), strict=True):
         path = (x.key for x in levels if x.kind in ("call", "instruction"))
         whole.origins[node] = node.op, *path
-        kept, is_new_turn = _still_inside(before, levels, one_op_loops, node, folds)
         del folds[kept + 1 :]
-        if is_new_turn:
+        if move == "in doubt":
+            doubtful.add(next(x for x in folds[-1].outward() if x.kind == "loop"))
+        if move == "new turn":
             folds[-1] = _add(folds[-1].parent, Fold("turn", "turn"))
         for level in levels[kept:]:
             folds.append(_enter(folds[-1], level))
         folds[-1].parts.append(node)
-        before = levels
-    _flatten(whole, len(ops))
+    _flatten(whole, len(ops), doubtful)
+    for fold in [*whole.walk()] if named else ():
+        _adopt(fold, _with_lines(fold.parts, named))
 
     last_use = {each: node.time for node in ops for each in node.inputs}
     for node in outputs:
@@ -195,61 +217,52 @@ def _enter(around: Fold, level: Level) -> Fold:
     return _add(around, Fold("function", level.label, code=level.code)) if level.label else around
 
 
-def _one_op_loops(nestings: list[list[Level]]) -> set[Level]:
-    """The loops whose ops all come from one instruction, as in `for t in ts: h = np.tanh(h)`."""
-    paths = defaultdict(set)
-    for levels in nestings:
-        for at, level in enumerate(levels):
-            if level.kind == "loop":
-                paths[level].add(tuple(x.key for x in levels[at:] if x.kind == "instruction"))
-    return {loop for loop, found in paths.items() if len(found) == 1}
+def _flatten(fold: Fold, count: int, doubtful: Container[Fold]) -> None:
+    """Put its parts in place of a loop that ran once or whose turns are in doubt, and of a
+    function with all `count` ops."""
+    parts = []
+    for part in fold.parts:
+        inside = [part]
+        if isinstance(part, Fold):
+            first_turn = part.turns[0].parts if part.turns else []
+            _flatten(part, count, doubtful)
+            if part.kind == "function" and not part.scope and len(part.ops) == count:
+                inside = part.parts
+            elif part.kind == "loop" and (len(part.parts) == 1 or part in doubtful):
+                inside = [each for turn in part.turns for each in turn.parts]
+                # This loop may have gone round unseen, and its turns be counted as an inner one's.
+                for inner in (x for x in part.walk() if x.turns and x is not part):
+                    if inside == first_turn == [inner] or _spans_an_update(inner):
+                        inner.label = f"{part.label}, {inner.label.removeprefix('for ')}"
+        parts += inside
+    _adopt(fold, parts)
 
 
-def _still_inside(
-    before: list[Level], levels: list[Level], one_op_loops: set[Level], op: Node, folds: list[Fold]
-) -> tuple[int, bool]:
-    """How many levels an op shares with the op before it, and whether it starts a turn of the last.
-
-    Nothing records that a loop went round. We see it when the program is at an earlier place than
-    it was, or makes a second call from the same place.
-    """
-    same = common_length(before, levels)
-    differing = [each[same] for each in (before, levels) if same < len(each)]
-    in_code = [x.kind in ("instruction", "loop") for x in differing]
-    if in_code == [True, True] and differing[0].offset <= differing[1].offset:
-        return same, False  # the program only went forward
-    around = [at for at in range(same) if levels[at].kind in ("scope", "loop")]
-    if around and levels[at := around[-1]].kind == "loop":  # no turn ends inside one scope
-        if len(differing) == 2 or any(x.kind == "call" for x in differing):
-            return at + 1, True
-        # Both ops have one instruction. It may have run again, or be like `tg.split(x, 2)`.
-        first: Fold | Node = folds[at + 1]
-        while isinstance(first, Fold):
-            first = first.parts[0]
-        ran_again = levels[at] in one_op_loops or first in op.inputs
-        if ran_again and folds[0].origins[first] == folds[0].origins[op]:
-            return at + 1, True
-    if len(differing) == 2 and in_code[0]:  # it went back with no loop: a new call, as by `map`
-        return max(at for at in range(same) if levels[at].kind == "call"), False
-    return same, False
-
-
-def _flatten(fold: Fold, count: int) -> None:
-    """Put its parts in place of a loop that ran once, and of a function with all `count` ops."""
-    waiting, fold.parts = fold.parts[::-1], []
-    while waiting:
-        part = waiting.pop()
-        if isinstance(part, Node):
-            fold.parts.append(part)
-        elif part.kind == "function" and not part.scope and len(part.ops) == count:
-            waiting += part.parts[::-1]
-        elif part.kind == "loop" and len(part.parts) == 1:
-            inner, *others = inside = part.turns[0].parts
-            # Where a loop holds only a loop, we see the turns of both as the inner one's.
-            if isinstance(inner, Fold) and inner.turns and not others:
-                inner.label = f"{part.label}, {inner.label.removeprefix('for ')}"
-            waiting += inside[::-1]
-        else:
+def _adopt(fold: Fold, parts: list[Fold | Node]) -> Fold:
+    fold.parts = parts
+    for part in parts:
+        if isinstance(part, Fold):
             part.parent = fold
-            _flatten(part, count)
-            fold.parts.append(part)
+    return fold
+
+
+def _with_lines(parts: list[Fold | Node], named: Container[Node]) -> list[Fold | Node]:
+    """The parts, with a line for each run of ops and weightless functions that ends in a name."""
+    found: list[Fold | Node] = []
+    start = 0
+    for part in parts:
+        found.append(part)
+        if isinstance(part, Fold) and (part.kind != "function" or part.parameters):
+            start = len(found)
+        elif (part.ops[-1] if isinstance(part, Fold) else part) in named:
+            if 1 < len(run := found[start:]) < len(parts):
+                steps = ((x if isinstance(x, Fold) else x.op) for x in run)
+                label = ", ".join(dict.fromkeys(x.label for x in steps if x))
+                found[start:] = [_adopt(Fold("line", shorten(label, 32, placeholder=" …")), run)]
+            start = len(found)
+    return found
+
+
+def _spans_an_update(loop: Fold) -> bool:
+    """Whether some weights are younger than its first turn, as after a step of training."""
+    return any(x.time > loop.turns[0].ops[-1].time for x in loop.parameters)

@@ -50,7 +50,7 @@ def find_nesting(ops: Sequence[Node]) -> Iterator[list[Level]]:
     def inside_call(key: int, offset: int) -> list[Level]:
         around = (each for each in loops[key] if each[0] <= offset <= each[1])
         found = [Level("loop", (key, at), label, codes[key], offset) for at, _, label in around]
-        return [*found, Level("instruction", offset, offset=offset)]
+        return [*found, Level("instruction", (key, offset), "", codes[key], offset)]
 
     for node, stack in zip(ops, stacks, strict=True):
         # A scope begins at its module's `forward`, or else after the calls that its ops share.
@@ -73,7 +73,7 @@ def find_nesting(ops: Sequence[Node]) -> Iterator[list[Level]]:
         # An addition that is made by a call, and not by `+`, is a turn of Python's `sum`.
         is_direct = stack and levels[-1].kind == "instruction"
         if node.op is add and is_direct and "CALL" in _opname(code, offset):
-            levels += [Level("loop", (id(code), "sum", offset), "sum", code, offset), levels[-1]]
+            levels += [Level("loop", (id(code), offset, "sum"), "sum", code, offset), levels[-1]]
         yield levels
 
 
@@ -149,19 +149,34 @@ def _label(code: CodeType) -> str:
     return name.removesuffix(".forward").removesuffix(".__call__").lstrip("_")
 
 
+def goes_forward(a: Level, b: Level) -> bool:
+    """Whether one pass through a function can come to `a` and then `b`: not an `if` and `else`."""
+    if a.code is None or b.code is None or "call" in (a.kind, b.kind) or a.offset > b.offset:
+        return False
+    start = a.key[1] if isinstance(a.key, tuple) else a.offset  # a loop is left from its start
+    is_after_error = not {a.offset, b.offset} <= _ahead(a.code, 0).keys()
+    return is_after_error or b.offset in _ahead(a.code, start)
+
+
+@functools.lru_cache(maxsize=1024)
+def _ahead(code: CodeType, start: int) -> dict[int, dis.Instruction]:
+    """The instructions that can be reached from an offset with no jump back and no error."""
+    found, targets, is_reached = {}, {start}, False
+    for each in _ahead(code, 0).values() if start else dis.get_instructions(code):
+        if is_reached or each.offset in targets:
+            found[each.offset] = each
+            targets.add(each.argval if each.opcode in dis.hasjrel else start)
+            is_reached = not each.opname.startswith(EXITS)
+    return found
+
+
 @functools.lru_cache(maxsize=256)
 def _loops(code: CodeType) -> list[tuple[int, int, str]]:
     """The first and last offset of each loop, and a label such as "for t". Outer ones first."""
-    instructions = list(dis.get_instructions(code))
-    ends, targets, is_reached = {}, set(), True
-    for each in instructions:
-        # The end of an `except` or a `with` may jump back too, but only an error leads there.
-        is_reached = is_reached or each.offset in targets
-        if is_reached and each.opcode in dis.hasjrel:
-            targets.add(each.argval)
-            if each.argval <= each.offset:
-                ends[each.argval] = each.offset
-        is_reached = is_reached and not each.opname.startswith(EXITS)
+    # The end of an `except` or a `with` may jump back too, but only an error leads there.
+    instructions = _ahead(code, 0).values()
+    jumps = (each for each in instructions if each.opcode in dis.hasjrel)
+    ends = {each.argval: each.offset for each in jumps if each.argval <= each.offset}
     loops: list[tuple[int, int, str]] = []
     for start, end in sorted(ends.items()):
         if loops and start <= loops[-1][1] < end:  # a `continue` goes to an earlier start

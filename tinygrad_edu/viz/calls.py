@@ -81,12 +81,16 @@ def operand_labels(node: Node) -> list[str]:
     count = len(node.inputs)
     if node.op is None or count == 1 or node.op in (add, multiply):
         return [""] * count
-    if node.op.symbol:
-        return ["1st", "2nd"]
+    names = [node.op.operand_name(position) for position in range(count)]
     fixed = node.op.fixed_operands
     if node.op.builtin and "index" in node.options:
-        return [*node.op.operand_names[:fixed], *_index_letters(node)]
+        return [*["", "new values"][:fixed], *(f"index {x}" for x in _index_letters(node))]
+    # Our `logits` and `weight` say something, and our `a` or `x` would be taken for the user's.
     return [
-        node.op.operand_name(position) + (f"[{position - fixed}]" if position >= fixed else "")
-        for position in range(count)
+        name if at < fixed and (len(name) > 1 or not node.op.builtin) else _ordinal(at + 1)
+        for at, name in enumerate(names)
     ]
+
+
+def _ordinal(n: int) -> str:
+    return f"{n}{'th' if n % 100 // 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(n % 10, 'th')}"

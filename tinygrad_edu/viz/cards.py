@@ -1,16 +1,17 @@
 """What a picture shows: a card for each tensor, and for each closed module, function or loop."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..core import Array, Node, topological_order
 from ..inspection import Box, Fold, find_boxes, find_folds, is_repetition, largest
-from ..naming import find_names
+from ..inspection.boxes import READABLE
+from ..naming import find_expressions, find_names
 from ..ops.recurrent import recurrence
 from .calls import call_text, operand_labels
 from .excerpts import Excerpt, excerpt, spread
@@ -25,6 +26,16 @@ LONGEST, LONGEST_IF_ASKED = 80, 300  # more boxes than this, and the middle is l
 ENDS = 9  # the boxes that are then kept at each end
 
 
+class Arrow(NamedTuple):
+    """What a card takes from an earlier one, which may have other results too."""
+
+    source: int  # that card's place
+    operand: str = ""  # as "1st" or "labels"
+    name: str = ""
+    nodes: tuple[Node, ...] = ()
+    size: float | None = None  # of their gradient, if any comes back this way
+
+
 @dataclass
 class Card:
     """One box of the picture. A size is that of a gradient's largest element, sign aside."""
@@ -37,7 +48,8 @@ class Card:
     gradient: Excerpt | None = None
     rows: list[tuple[str, float | None]] = field(default_factory=list)  # text, and a size
     strips: list[tuple[str, list[float]]] = field(default_factory=list)  # text, and sizes in order
-    inputs: list[tuple[int, str]] = field(default_factory=list)  # a card's place, and a label
+    inputs: list[Arrow] = field(default_factory=list)
+    has_others: bool = False  # results, so that each arrow from it must say which it carries
     around: tuple[Fold, ...] = ()  # the frames that it is in, outermost first
 
 
@@ -56,8 +68,11 @@ def describe(outputs: Sequence[Node], choice: Choice) -> Diagram:
     >>> [(card.origin, card.gradient.lines) for card in describe([(x * x).node], Choice()).cards]
     [('parameter', ['6']), ('multiply', ['1'])]
     """
-    whole = find_folds(topological_order(*outputs), outputs)
-    names = find_names(Node(0, inputs=outputs))  # a node that only holds them together
+    order, root = topological_order(*outputs), Node(0, inputs=outputs)  # it holds them together
+    names = find_names(root)
+    is_large = choice.depth is None and sum(bool(node.op) for node in order) > READABLE
+    whole = find_folds(order, outputs, {*names, *outputs} if is_large else ())
+    names |= find_expressions(root, names)
     start = find_boxes(whole, choose_open(whole, choice, names))
     middle, end = [], []
     if len(start) > (LONGEST if choice == Choice() else LONGEST_IF_ASKED):
@@ -72,21 +87,37 @@ def describe(outputs: Sequence[Node], choice: Choice) -> Diagram:
     if middle:
         cards.insert(len(start), _gap(middle, _sizes(strip, gradients)))
         groups.insert(len(start), middle)
-    _connect(cards, groups, names)
+    _connect(cards, groups, names, gradients)
     return Diagram(cards, problem or f"Each gradient is ∂ {names.get(loss, 'result')} / ∂ value.")
 
 
-def _connect(cards: list[Card], groups: list[list[Box]], names: Mapping[Node, str]) -> None:
+def _connect(
+    cards: list[Card],
+    groups: list[list[Box]],
+    names: Mapping[Node, str],
+    gradients: Mapping[Node, Array],
+) -> None:
     """Give each card its arrows. A card stands for one box, and the gap for many."""
     places = {x: place for place, group in enumerate(groups) for box in group for x in box.results}
     for place, (card, group) in enumerate(zip(cards, groups, strict=True)):
         nodes = [node for box in group for node in box.inputs if places[node] != place]
-        is_op = len(group) == 1 and not group[0].folds and len(nodes) <= 8
-        labels = operand_labels(group[0].node) if is_op else [""] * len(nodes)
-        for node, label in zip(nodes, labels, strict=True):
-            is_one_of_few = 1 < len(groups[places[node]][0].results) <= LISTED
-            card.inputs.append((places[node], names.get(node, label) if is_one_of_few else label))
-        card.inputs = card.inputs if is_op else list(dict.fromkeys(card.inputs))
+        is_op = len(group) == 1 and not group[0].folds
+        operands = zip(nodes, operand_labels(group[0].node), strict=False)
+        taken = defaultdict(list)
+        for node, operand in operands if is_op else dict.fromkeys(nodes, "").items():
+            taken[places[node]].append(((node,), operand))
+        sends_back = any(x in gradients for box in group for x in box.results)
+        for source, arrows in taken.items():
+            if len(arrows) > 2:  # as from all turns of a loop into `np.stack`
+                arrows = [(tuple(x for (x,), _ in arrows), "")]
+            for each, operand in arrows:
+                name = names.get(each[0], "") if len({*each}) == 1 else f"{len(each):,} values"
+                size = _largest([*each], gradients) if sends_back else None
+                card.inputs.append(Arrow(source, operand, name, each, size))
+
+
+def _largest(nodes: list[Node], gradients: Mapping[Node, Array]) -> float | None:
+    return largest(np.array(sizes)) if (sizes := _sizes(nodes, gradients)) else None
 
 
 def _sizes(nodes: list[Node], gradients: Mapping[Node, Array]) -> list[float]:
@@ -120,7 +151,7 @@ def _measured(box: Box) -> list[Node]:
     """The nodes whose gradients are on a box's card."""
     along = [node for chain in _chains(box) for node in _sample(chain)]
     gates = [node.inputs[-1] for node in _recurrences(box)]
-    return [*box.results[-LISTED:], *box.parameters, *along, *gates]
+    return [*box.results, *box.parameters, *along, *gates]
 
 
 def _card(
@@ -133,10 +164,10 @@ def _card(
     card.gradient = excerpt(gradients[node]) if node in gradients else None
 
     def row(words: str, nodes: list[Node]) -> tuple[str, float | None]:
-        sizes = _sizes(nodes, gradients)
-        return words, largest(np.array(sizes)) if sizes else None
+        return words, _largest(nodes, gradients)
 
-    if len(others := box.results[:-1]) < LISTED:
+    card.has_others = bool(others := box.results[:-1])
+    if len(others) < LISTED:
         card.rows = [row(f"also {names.get(x, 'returns')} {x.shape}", [x]) for x in others]
     else:
         card.rows = [(f"the last of {len(box.results):,} results", None)]
@@ -158,6 +189,7 @@ def _card(
 def _frames(around: Fold) -> tuple[Fold, ...]:
     """The folds that get a frame. A short loop needs none, nor does its turn with one part."""
     folds = [x for x in around.outward()[-2::-1] if x.kind != "loop" or is_repetition(x)]
+    folds = [x for x in folds if x.kind != "line"]
     return tuple(x for x in folds if x.kind != "turn" or len(x.parts) > 1 or x.parent in folds)
 
 
@@ -171,11 +203,13 @@ def _gap(boxes: list[Box], sizes: list[float]) -> Card:
 
 
 def title(fold: Fold) -> str:
-    """A fold's label and, for a loop, its count.
+    """A fold's label, with a loop's count or the attribute that holds a module.
 
     >>> title(Fold("loop", "for t", [Fold("turn", "turn 1"), Fold("turn", "turn 2")]))
     'for t × 2'
     """
+    if fold.attribute[:1].isidentifier():  # a place in a Sequential is no name
+        return f"{fold.attribute}: {fold.label}"
     return f"{fold.label} × {len(fold.turns):,}" if fold.turns else fold.label
 
 

@@ -1,5 +1,6 @@
 """The colours of the pictures, and the scales that turn numbers into them."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -34,19 +35,24 @@ def signed(shade: float) -> str:
 class GradientScale:
     """A logarithmic scale over the whole powers of ten that hold the sizes in one picture.
 
+    It stops at a gap of five powers. Below that is mostly rounding, as the 1e-17 of a bias before
+    batch norm, which would leave all the rest one colour.
+
     >>> scale = GradientScale([0.0, 0.002, 0.5])
     >>> scale.low, scale.high, scale.colour(1.0) == WARM[-1]
     (-3, 0, True)
     """
 
     def __init__(self, sizes: Iterable[float]) -> None:
-        powers = [math.log10(size) for size in sizes if 0 < size < np.inf] or [0]
-        self.high = math.ceil(max(powers))
-        self.low = min(math.floor(min(powers)), self.high - 1)
+        powers = sorted(math.log10(size) for size in sizes if 0 < size < np.inf) or [0]
+        lowest = max((b for a, b in itertools.pairwise(powers) if b - a > 5), default=powers[0])
+        self.high, self.is_cut = math.ceil(powers[-1]), lowest > powers[0]
+        self.low = min(math.floor(lowest), self.high - 1)
 
     def fraction(self, size: float) -> float:
         """How far along the scale a size is."""
-        return (math.log10(size) - self.low) / (self.high - self.low) if 0 < size < np.inf else 0
+        above = math.log10(size) - self.low if 0 < size < np.inf else 0
+        return max(above, 0) / (self.high - self.low)
 
     def colour(self, size: float) -> str:
         """Warmer for a larger size. Zero is grey, and an inf or a nan is pink."""

@@ -10,6 +10,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
+from ..core import Node
 from .cards import Card
 
 ACROSS, DOWN, FRAME = 22, 24, 32  # between cards, and above and below the cards of a frame
@@ -33,7 +34,8 @@ class Layout:
 def lay_out(cards: list[Card], width: float, height: float) -> Layout:
     """Fit the cards, if need be briefly. If they cannot fit, keep to the same proportions.
 
-    >>> cards = [Card("op", "", "exp", inputs=[(n - 1, "")] * (n > 0)) for n in range(6)]
+    >>> from tinygrad_edu.viz.cards import Arrow
+    >>> cards = [Card("op", "", "exp", inputs=[Arrow(n - 1)] * (n > 0)) for n in range(6)]
     >>> [[card.kind for card in each.values()] for each in lay_out(cards, 900, 330).columns]
     [['op', 'op', 'op', 'tag'], ['tag', 'op', 'op', 'op']]
     """
@@ -54,7 +56,7 @@ def lay_out(cards: list[Card], width: float, height: float) -> Layout:
 def _best_cuts(cards: list[Card], is_brief: bool, height: float) -> tuple[float, list[int]]:
     """Where columns start and end, so that together they are narrow and few arrows are cut."""
     sizes = [size_of(card, is_brief) for card in cards]
-    last_use = {source: place for place, card in enumerate(cards) for source, _ in card.inputs}
+    last_use = {x.source: place for place, card in enumerate(cards) for x in card.inputs}
     # For the cards up to each place: the least cost, and the width and cuts that have it.
     best: dict[int, tuple[float, float, list[int]]] = {0: (0, 0, [0])}
     for end in range(1, len(cards) + 1):
@@ -82,7 +84,7 @@ def _size_of_column(
     rows: dict[int, int] = defaultdict(int)
     for place in reversed(range(start, end)):
         row = rows[place]
-        for source, _ in cards[place].inputs:
+        for source, *_ in cards[place].inputs:
             rows[source] = max(rows[source], row + 1)
     widths: dict[int, float] = defaultdict(float)
     heights: dict[int, float] = defaultdict(float)
@@ -90,7 +92,7 @@ def _size_of_column(
         across, down = sizes[place] if place >= start else (50, 22)
         widths[row], heights[row] = widths[row] + across + ACROSS, max(heights[row], down + DOWN)
     frames = {frame for card in cards[start:end] for frame in card.around}
-    labels = {rows[at] for at in range(start, end) if any(label for _, label in cards[at].inputs)}
+    labels = {rows[at] for at in range(start, end) if any(x.operand for x in cards[at].inputs)}
     around = FRAME * len(frames) + 10 * len(labels) + (22 + DOWN) * (end < len(cards))
     deepest = max(len(card.around) for card in cards[start:end])
     return max(widths.values()) + 20 * deepest + ACROSS, sum(heights.values()) + around
@@ -119,20 +121,24 @@ def size_of(card: Card, is_brief: bool) -> tuple[float, float]:
 def _with_tags(cards: list[Card], cuts: list[int]) -> list[Column]:
     columns: list[Column] = [{} for _ in cuts[1:]]
     homes: dict[int, Column] = {}
-    tags: dict[int, Card] = {}
+    tags: dict[tuple[Node, ...], str] = {}  # by what goes through them
     places, numbers = itertools.count(len(cards)), itertools.count(1)
     for column, (start, end) in zip(columns, itertools.pairwise(cuts), strict=True):
-        near = {place: place for place in range(start, end)}  # a card, or its tag in this column
+        near: dict[tuple[Node, ...], int] = {}  # the places of the tags that lead into this column
         for place, card in enumerate(cards[start:end], start):
-            for source in (source for source, _ in card.inputs if source not in near):
-                if source not in tags:
-                    name = cards[source].name or f"({next(numbers)})"
-                    tags[source] = tag = Card("tag", name, "", gradient=cards[source].gradient)
-                    beside = cards[source if source + 1 in cuts else source + 1]
-                    leaving = replace(tag, inputs=[(source, "")], around=beside.around)
-                    homes[source][next(places)] = leaving
-                near[source] = next(places)
-                column[near[source]] = replace(tags[source], around=card.around)
-            column[place] = replace(card, inputs=[(near[at], label) for at, label in card.inputs])
-            homes[place] = column
+            for arrow in (x for x in card.inputs if x.source < start):
+                source, _, name, nodes, _ = arrow
+                if nodes not in tags:
+                    tags[nodes] = name if name and len(nodes) == 1 else f"({next(numbers)})"
+                    around = cards[source if source + 1 in cuts else source + 1].around
+                    inputs = [arrow._replace(operand="", name="" if tags[nodes] == name else name)]
+                    tag = Card("tag", tags[nodes], "", inputs=inputs, around=around)
+                    homes[source][next(places)] = tag
+                if nodes not in near:
+                    near[nodes] = next(places)
+                    column[near[nodes]] = Card("tag", tags[nodes], "", around=card.around)
+            inputs = [
+                x._replace(source=near[x.nodes]) if x.source < start else x for x in card.inputs
+            ]
+            column[place], homes[place] = replace(card, inputs=inputs), column
     return columns

@@ -65,18 +65,19 @@ def _longest_path(cards: Column) -> list[int]:
     """The places of the most cards in a row. Drawn in a straight line, they lead the eye."""
     paths: dict[int, list[int]] = {}
     for place, card in cards.items():
-        before = [paths[source] for source, _ in card.inputs]
+        before = [paths[arrow.source] for arrow in card.inputs]
         paths[place] = [*max(before, key=len, default=[]), place]
     return max(paths.values(), key=len)
 
 
 def _add_arrows(graph: Any, cards: Column, scale: GradientScale) -> None:
     for place, card in cards.items():
-        for source, label in card.inputs:
+        for source, operand, name, _, size in card.inputs:
+            label = ", ".join(filter(None, [name * cards[source].has_others, operand]))
             colour, width = LINE, 1.1
-            if gradient := cards[source].gradient:
-                colour = blend((scale.colour(gradient.size), "#b4530f"), 0.3)
-                width = 1.4 + 1.4 * scale.fraction(gradient.size)
+            if size is not None:
+                colour = blend((scale.colour(size), "#b4530f"), 0.3)
+                width = 1.4 + 1.4 * scale.fraction(size)
             words = f"<{table([[cell(text(label, 9, MUTED))]], cellpadding=3)}>" if label else None
             graph.edge(f"n{source}", f"n{place}", words, color=colour, penwidth=f"{width:.1f}")
 
@@ -160,6 +161,7 @@ def _legend(diagram: Diagram, scale: GradientScale | None, layout: Layout) -> st
     keys = []
     if scale:
         low, high = (f"{float(f'1e{power}'):g}" for power in (scale.low, scale.high))
+        low = f"≤ {low}" if scale.is_cut else low
         keys.append(key("gradient size", low, [blend(WARM, n / 10) for n in range(11)], high))
     if not layout.is_brief and any(card.value and card.value.shades for card in diagram.cards):
         keys.append(key("heat maps", "−", [blend(SIGNED, n / 10) for n in range(11)], "+"))

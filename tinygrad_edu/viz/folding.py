@@ -1,9 +1,10 @@
 """Which modules, functions and loops are open, given the `depth`, `open` and `close` of a call."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..core import Node
+from ..core import BaseTensor, Node
 from ..inspection import Fold, find_boxes, is_repetition, open_at_first, opening
 
 
@@ -24,8 +25,15 @@ class Folding(NamedTuple):
 
 
 def as_labels(labels: str | Iterable[str]) -> tuple[str, ...]:
-    """`open` and `close` take one name or several."""
-    return (labels,) if isinstance(labels, str) else tuple(labels)
+    """`open` and `close` take one name or several. A loop's name may have its count."""
+    is_several = isinstance(labels, Iterable) and not isinstance(labels, str | BaseTensor)
+    names = [*labels] if is_several else [labels]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(
+            'open and close take a name as a string, such as "sigmoid" or "for t", or a list of '
+            f"them. This is {textwrap.shorten(repr(labels), 60)}."
+        )
+    return tuple(str(name).partition(" × ")[0] for name in names)
 
 
 def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[Fold]:
@@ -48,17 +56,22 @@ def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[F
         on_card = [box.folds[-1] for box in boxes if box.folds and names.get(box.node) == name]
         return _labelled(whole, name, "module, function, loop or folded card", on_card)
 
-    if choice.depth is None:
-        opened = open_at_first(whole)
-    else:
-        _, *folds = whole.walk()
-        within = (x for x in folds if sum(bool(y.scope) for y in x.outward()) <= choice.depth)
-        opened = set(filter(is_shown, within))
+    for loop in (x for x in whole.walk() if x.turns):
+        loop.is_unrolled = loop.label in choice.open
+    opened = open_at_first(whole) if choice.depth is None else set()
+    for fold in filter(is_shown, whole.walk()) if choice.depth is not None else ():
+        # A function of the user's is a level too, but it never hides a module that is within depth.
+        levels = [x for x in fold.outward() if x.kind in ("module", "function")]
+        ours = sum(bool(x.scope) for x in levels)
+        if len(levels) <= choice.depth or (fold.scope and ours <= choice.depth):
+            opened.update(fold.outward())
+        elif fold.kind == "module" and ours == choice.depth + 1:
+            opened.update(fold.outward()[1:])
     for name in choice.open:
         named = called(name)
         for fold in list(filter(is_shown, named)) or named[:1]:
             opened.update(opening(fold), fold.outward())
-    return opened.difference(*map(called, choice.close))
+    return opened.difference([whole], *map(called, choice.close))
 
 
 def choose_closed(whole: Fold, open: Sequence[str], close: Sequence[str]) -> Folding:
@@ -79,11 +92,18 @@ def _has_short_body(loop: Fold) -> bool:
     return len(loop.ops) > 2 * len({role for turn in loop.turns for role in turn.roles})
 
 
+def _names(fold: Fold) -> list[str]:
+    """Its label, and for a module its attribute and its whole path: "convs", "down1.convs"."""
+    path = ".".join(x.attribute for x in fold.outward()[::-1] if x.attribute)
+    return [fold.label, fold.attribute, path] if fold.attribute else [fold.label]
+
+
 def _labelled(whole: Fold, label: str, kinds: str, or_else: Iterable[Fold] = ()) -> list[Fold]:
     _, *folds = whole.walk()
-    if found := [fold for fold in folds if fold.label == label] or [*or_else]:
+    if found := [fold for fold in folds if label in _names(fold)] or [*or_else]:
         return found
-    known = ", ".join(dict.fromkeys(repr(fold.label) for fold in folds if fold.kind != "turn"))
-    raise ValueError(
-        f"This graph has no {kinds} called {label!r}. It has {known or 'none at all'}."
-    )
+    names = [repr(x.label) for x in folds if x.kind not in ("turn", "line")]
+    names += [repr(x.attribute) for x in folds if x.attribute[:1].isidentifier()]
+    names += [f"{x.turns[0].label!r} to {x.turns[-1].label!r}" for x in folds if x.turns]
+    known = ", ".join(dict.fromkeys(names)) or "none at all"
+    raise ValueError(f"This graph has no {kinds} called {label!r}. It has {known}.")

@@ -114,10 +114,11 @@ def draw(
 
     - `loss` is a tensor, or a list or tuple of them. The gradients are those of the first that is
       a single number and has a graph. If none is, there are no gradients.
-    - `depth` is how many levels of modules and composed functions are opened. Your own functions
-      and loops within that depth are then open too.
+    - `depth` is how many levels of modules and functions are opened. A function of yours that
+      calls a module is not counted.
     - `open` and `close` are a name or several, as the picture shows them: "sigmoid", "Attention",
-      "for t", "turn 3". To open just one card, give the name of its tensor.
+      "down1", "turn 3". Opening "for t" shows all its turns. To open just one card, give the name
+      of its tensor.
     - `size` is the width and height to fit, in pixels. A long graph is cut into columns.
 
     >>> w = tg.Tensor(3.0, requires_grad=True, name="w")
@@ -126,7 +127,11 @@ def draw(
     (True, None)
     """
     outputs = []
-    for output in loss if isinstance(loss, list | tuple) and loss else [loss]:
+    if isinstance(loss, list | tuple) and not loss:
+        raise ValueError(
+            f"draw needs at least one Tensor, and this {type(loss).__name__} is empty."
+        )
+    for output in loss if isinstance(loss, list | tuple) else [loss]:
         if not isinstance(output, BaseTensor):
             raise TypeError(
                 f"draw needs a Tensor, not {type(output).__name__}. Pass the loss itself, "
@@ -138,7 +143,9 @@ def draw(
             f"depth is a number of levels to open, 0 or more, not {depth!r}. "
             "Several tensors go in a list: draw([a, b])."
         )
-    if np.shape(size) != (2,) or not all(isinstance(x, numbers.Real) and x >= 1 for x in size):
-        raise ValueError(f"size is a width and a height in pixels, as (1920, 1080), not {size!r}.")
+    if np.shape(size) != (2,) or not all(isinstance(x, numbers.Real) and x >= 100 for x in size):
+        raise ValueError(
+            f"size is a width and a height of 100 pixels or more, as (1920, 1080), not {size!r}."
+        )
     diagram = describe(outputs, Choice(depth, as_labels(open), as_labels(close)))
     return Picture(to_dot(diagram, size[0] * POINTS, size[1] * POINTS))
