@@ -88,11 +88,9 @@ def find_boxes(whole: Fold, opened: Container[Fold]) -> list[Box]:
 
 def is_repetition(loop: Fold) -> bool:
     """Whether a loop is best shown by one of its turns. If not, each turn is shown."""
-    if loop.is_unrolled:
-        return False
     if loop.over_layers:
-        return len(loop.turns) > MOST_LAYERS and loop.alike
-    return len(loop.turns) > MOST_TURNS
+        return len(loop.turns) > MOST_LAYERS and loop.alike and not loop.is_unrolled
+    return len(loop.turns) > MOST_TURNS and not loop.is_unrolled
 
 
 def _steps(fold: Fold, opened: Container[Fold]) -> Iterator[Box]:
@@ -143,7 +141,7 @@ def _hide_leaves(box: Box, uses: Counter[Node]) -> None:
     # Data should stay in sight. A Tensor made outside is data. An array becomes a node only when an
     # op meets it, so we show the first: but not a module's mask, nor the rows of `p[range(N), y]`.
     data = [node for node in constants if node.source and node.scope is box.around.scope][:2]
-    arrays = [x for x in constants if x.shape and not np.array_equal(x.value, range(x.shape[0]))]
+    arrays = [x for x in constants if x.shape and not np.array_equal(x.value, range(len(x.value)))]
     if not data and not (shown and scope):
         data = arrays[:1] if arrays or shown else constants[:1]
     box.inputs = [x for x in box.inputs if x in shown or (x in data and not box.is_other_turns)]
@@ -163,8 +161,7 @@ def open_at_first(whole: Fold, most: int = READABLE) -> set[Fold]:
         groups = defaultdict(list)
         for fold in (box.folds[0] for box in steps if len(box.folds) == 1):
             if fold not in refused and not _is_one_step(fold, calls[fold.label]):
-                kin = {"turn": fold.parent, "line": "line"}.get(fold.kind, fold.label)
-                groups[kin].append(fold)
+                groups[fold.parent if fold.kind == "turn" else fold.label].append(fold)
         if not groups:
             return opened
         folds = max(groups.values(), key=lambda group: max(len(fold.ops) for fold in group))
@@ -190,12 +187,10 @@ def opening(fold: Fold) -> list[Fold]:
 
 def _is_one_step(fold: Fold, calls: int) -> bool:
     """Whether a fold stays closed though there is room. There are `calls` folds of its name."""
-    if fold.kind == "turn":
-        return fold.parent is not None and is_repetition(fold.parent)
-    if fold.kind == "line":  # one that makes a single number is the arithmetic of a loss
-        return not fold.ops[-1].shape
+    if fold.kind in ("turn", "line"):
+        return fold.kind == "line" or (fold.parent is not None and is_repetition(fold.parent))
     if fold.kind == "loop":
-        is_penalty = fold.has_weights_by_turn and not fold.over_layers
+        is_penalty = fold.over_layers and not fold.ops[-1].shape
         return (is_penalty or not fold.parameters) and len(fold.example.ops) <= SMALL
     if fold.scope is None:  # the user's function: an activation, a cost, or one layer of several
         is_layer = calls >= 3 and not any(map(is_repetition, fold.outward()))

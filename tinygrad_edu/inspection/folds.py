@@ -97,10 +97,9 @@ class Fold:
     def attribute(self) -> str:
         """What the module around a module calls it: the "down1" of `self.down1`, or "blocks.2"."""
         modules = [x.scope.module() for x in self.outward() if x.scope and x.scope.module]
-        if self.kind != "module" or len(modules) < 2 or modules[1] is None:
-            return ""
-        paths = (path[:-1] for path, module, _ in modules[1]._walk() if module is modules[0])
-        return next(paths, "")
+        holder = modules[1] if self.kind == "module" and modules[1:] else None
+        inside = () if holder is None else holder._walk()
+        return next((path[:-1] for path, module, _ in inside if module is modules[0]), "")
 
     # Of a loop
 
@@ -115,15 +114,10 @@ class Fold:
         return max([self.turns[0], *reversed(self.turns)], key=lambda turn: len(turn.ops))
 
     @cached_property
-    def has_weights_by_turn(self) -> bool:
+    def over_layers(self) -> bool:
         """Whether the turns have weights of their own, and do not share them as time steps do."""
         uses = Counter(each for turn in self.turns for each in turn.parameters)
         return len(uses) > 1 and max(uses.values()) == 1
-
-    @cached_property
-    def over_layers(self) -> bool:
-        """Whether its weights make arrays. A penalty on each weight makes a single number."""
-        return self.has_weights_by_turn and bool(self.ops[-1].shape)
 
     @cached_property
     def alike(self) -> bool:
@@ -173,7 +167,7 @@ def find_folds(
     doubtful = set()
     whole = Fold("graph", "")
     folds = [whole]  # `folds[n]` takes the ops that are inside the first `n` levels
-    for (node, levels), (kept, move) in zip(nestings.items(), find_moves(nestings), strict=True):
+    for (node, levels), (kept, move) in zip(nestings.items(), find_moves(nestings), strict=False):
         path = (x.key for x in levels if x.kind in ("call", "instruction"))
         whole.origins[node] = node.op, *path
         del folds[kept + 1 :]
@@ -186,17 +180,20 @@ def find_folds(
         folds[-1].parts.append(node)
     _flatten(whole, len(ops), doubtful)
     for fold in [*whole.walk()] if named else ():
-        _adopt(fold, _with_lines(fold.parts, named))
+        fold.parts = _with_lines(fold.parts, named)
 
     last_use = {each: node.time for node in ops for each in node.inputs}
     for node in outputs:
         last_use.pop(node, None)
     whole.results = [node for node in order if node not in last_use]
-    for fold in itertools.islice(whole.walk(), 1, None):
+    for parent, fold in ((x, y) for x in whole.walk() for y in x.parts if isinstance(y, Fold)):
+        fold.parent = parent  # which may have changed
         end = fold.ops[-1].time
         fold.results = [node for node in fold.ops if last_use.get(node, end + 1) > end]
-        for number, turn in enumerate(fold.turns, 1):
-            turn.label = f"{'layer' if fold.over_layers else 'turn'} {number}"
+        for number, turn in enumerate(fold.turns, 1):  # a penalty on a weight is no layer
+            turn.label = (
+                f"{'layer' if fold.over_layers and fold.ops[-1].shape else 'turn'} {number}"
+            )
     return whole
 
 
@@ -220,8 +217,8 @@ def _enter(around: Fold, level: Level) -> Fold:
 def _flatten(fold: Fold, count: int, doubtful: Container[Fold]) -> None:
     """Put its parts in place of a loop that ran once or whose turns are in doubt, and of a
     function with all `count` ops."""
-    parts = []
-    for part in fold.parts:
+    parts, fold.parts = fold.parts, []
+    for part in parts:
         inside = [part]
         if isinstance(part, Fold):
             first_turn = part.turns[0].parts if part.turns else []
@@ -230,20 +227,13 @@ def _flatten(fold: Fold, count: int, doubtful: Container[Fold]) -> None:
                 inside = part.parts
             elif part.kind == "loop" and (len(part.parts) == 1 or part in doubtful):
                 inside = [each for turn in part.turns for each in turn.parts]
-                # This loop may have gone round unseen, and its turns be counted as an inner one's.
+                # This loop may have gone round unseen, so that an inner one has the turns of both:
+                # if it holds nothing else, or if weights were updated in the middle of the inner.
                 for inner in (x for x in part.walk() if x.turns and x is not part):
-                    if inside == first_turn == [inner] or _spans_an_update(inner):
+                    updated = any(x.time > inner.turns[0].ops[-1].time for x in inner.parameters)
+                    if updated or inside == first_turn == [inner]:
                         inner.label = f"{part.label}, {inner.label.removeprefix('for ')}"
-        parts += inside
-    _adopt(fold, parts)
-
-
-def _adopt(fold: Fold, parts: list[Fold | Node]) -> Fold:
-    fold.parts = parts
-    for part in parts:
-        if isinstance(part, Fold):
-            part.parent = fold
-    return fold
+        fold.parts += inside
 
 
 def _with_lines(parts: list[Fold | Node], named: Container[Node]) -> list[Fold | Node]:
@@ -256,13 +246,7 @@ def _with_lines(parts: list[Fold | Node], named: Container[Node]) -> list[Fold |
             start = len(found)
         elif (part.ops[-1] if isinstance(part, Fold) else part) in named:
             if 1 < len(run := found[start:]) < len(parts):
-                steps = ((x if isinstance(x, Fold) else x.op) for x in run)
-                label = ", ".join(dict.fromkeys(x.label for x in steps if x))
-                found[start:] = [_adopt(Fold("line", shorten(label, 32, placeholder=" …")), run)]
+                label = ", ".join(dict.fromkeys(getattr(x, "op", x).label for x in run))
+                found[start:] = [Fold("line", shorten(label, 32, placeholder=" …"), run)]
             start = len(found)
     return found
-
-
-def _spans_an_update(loop: Fold) -> bool:
-    """Whether some weights are younger than its first turn, as after a step of training."""
-    return any(x.time > loop.turns[0].ops[-1].time for x in loop.parameters)

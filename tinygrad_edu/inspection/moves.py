@@ -6,7 +6,7 @@ was. A second call from the same place is less sure, since `map` and `tg.grad` m
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Literal
 
 from ..core import Node, Scope
@@ -15,7 +15,7 @@ from .nesting import Level, common_length, goes_forward
 Move = Literal["on", "new turn", "in doubt"]
 
 
-def find_moves(nestings: Mapping[Node, list[Level]]) -> Iterator[tuple[int, Move]]:
+def find_moves(nestings: Mapping[Node, list[Level]]) -> list[tuple[int, Move]]:
     """For each op, how many levels of the op before it go on, and what the innermost loop did."""
     common: dict[Level, list[Level]] = {}  # from each loop inward, the levels of all its ops
     made = defaultdict(set)  # by each instruction: its ops, and None for those inside a call
@@ -38,19 +38,16 @@ def find_moves(nestings: Mapping[Node, list[Level]]) -> Iterator[tuple[int, Move
             kept = max(at for at in range(same) if levels[at].kind == "call")  # it is called again
         at = max((at for at in range(same) if levels[at].kind in ("scope", "loop")), default=None)
         # No turn ends inside one scope, or inside an instruction that does many things, as `grad`.
-        if at is None or levels[at].kind == "scope":
+        if at is None or any(x.kind == "scope" or len(made[x]) > 1 for x in levels[at:same]):
             return kept, "on"
-        if any(len(made[level]) > 1 for level in levels[at:same]):
-            return kept, "on"
+        # We believe in a turn if the loop does nothing else, or a call takes its own last result.
         does_nothing_else = same <= at + len(common[levels[at]])
         is_fed = last in first_user and nestings[first_user[last]][:same] == levels[:same]
         if does_nothing_else or (is_fed and (kept < same or len({*map(_callee, differing)}) < 2)):
             return at + 1, "new turn"
         return kept, "in doubt" if differing else "on"  # one instruction, as in `a, b = x`
 
-    if nestings:
-        yield 0, "on"
-    yield from itertools.starmap(move, itertools.pairwise(nestings))
+    return [(0, "on"), *itertools.starmap(move, itertools.pairwise(nestings))]
 
 
 def _callee(level: Level) -> Hashable:

@@ -10,6 +10,7 @@ from ..ops import add, multiply
 from ..ops.indexing import ARRAY, join_index
 from .excerpts import option_text
 
+ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th")
 WINDOW = ("kernel_size", "stride", "padding", "dilation")
 OUR_OPTIONS = ("window", "ends", "divisor", "shape", "eps")  # worked out by us, or plain to see
 USUAL_OPTIONS = {"keepdims": False, "axis": None, "reduction": "mean", "groups": 1}
@@ -79,18 +80,12 @@ def operand_labels(node: Node) -> list[str]:
     ['1st', '2nd']
     """
     count = len(node.inputs)
-    if node.op is None or count == 1 or node.op in (add, multiply):
+    if node.op is None or not 1 < count <= len(ORDINALS) or node.op in (add, multiply):
         return [""] * count
-    names = [node.op.operand_name(position) for position in range(count)]
-    fixed = node.op.fixed_operands
     if node.op.builtin and "index" in node.options:
-        return [*["", "new values"][:fixed], *(f"index {x}" for x in _index_letters(node))]
+        letters = [f"index {letter}" for letter in _index_letters(node)]
+        return ["", "new values"][: node.op.fixed_operands] + letters
     # Our `logits` and `weight` say something, and our `a` or `x` would be taken for the user's.
-    return [
-        name if at < fixed and (len(name) > 1 or not node.op.builtin) else _ordinal(at + 1)
-        for at, name in enumerate(names)
-    ]
-
-
-def _ordinal(n: int) -> str:
-    return f"{n}{'th' if n % 100 // 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(n % 10, 'th')}"
+    names = [x * (len(x) > 1 or not node.op.builtin) for x in node.op.operand_names]
+    names = names[: node.op.fixed_operands] + [""] * count
+    return [name or ordinal for name, ordinal in zip(names[:count], ORDINALS, strict=False)]

@@ -1,7 +1,7 @@
 """What a picture shows: a card for each tensor, and for each closed module, function or loop."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
@@ -19,6 +19,8 @@ from .folding import Choice, choose_open
 from .gradients import find_gradients
 
 Kind: TypeAlias = Literal["number", "input", "parameter", "op", "module", "result", "gap", "tag"]
+Names: TypeAlias = Mapping[Node, str]
+Arrays: TypeAlias = Mapping[Node, Array]
 
 LISTED = 4  # the most parameters, results, carried values or kinds of op on one card
 STRIP = 24  # colours in a strip, which shows gradients' sizes along a loop or a part left out
@@ -91,36 +93,29 @@ def describe(outputs: Sequence[Node], choice: Choice) -> Diagram:
     return Diagram(cards, problem or f"Each gradient is ∂ {names.get(loss, 'result')} / ∂ value.")
 
 
-def _connect(
-    cards: list[Card],
-    groups: list[list[Box]],
-    names: Mapping[Node, str],
-    gradients: Mapping[Node, Array],
-) -> None:
+def _connect(cards: list[Card], groups: list[list[Box]], names: Names, gradients: Arrays) -> None:
     """Give each card its arrows. A card stands for one box, and the gap for many."""
     places = {x: place for place, group in enumerate(groups) for box in group for x in box.results}
     for place, (card, group) in enumerate(zip(cards, groups, strict=True)):
         nodes = [node for box in group for node in box.inputs if places[node] != place]
         is_op = len(group) == 1 and not group[0].folds
-        operands = zip(nodes, operand_labels(group[0].node), strict=False)
-        taken = defaultdict(list)
-        for node, operand in operands if is_op else dict.fromkeys(nodes, "").items():
-            taken[places[node]].append(((node,), operand))
+        nodes = nodes if is_op else [*dict.fromkeys(nodes)]
+        labels = operand_labels(group[0].node) if is_op else [""] * len(nodes)
         sends_back = any(x in gradients for box in group for x in box.results)
-        for source, arrows in taken.items():
-            if len(arrows) > 2:  # as from all turns of a loop into `np.stack`
-                arrows = [(tuple(x for (x,), _ in arrows), "")]
-            for each, operand in arrows:
+        for source in dict.fromkeys(places[node] for node in nodes):
+            taken = [(x, y) for x, y in zip(nodes, labels, strict=True) if places[x] == source]
+            many = [([x for x, _ in taken], "")]  # as from all turns of a loop into `np.stack`
+            for each, label in many if len(taken) > 2 else [([x], y) for x, y in taken]:
                 name = names.get(each[0], "") if len({*each}) == 1 else f"{len(each):,} values"
-                size = _largest([*each], gradients) if sends_back else None
-                card.inputs.append(Arrow(source, operand, name, each, size))
+                size = _largest(each, gradients) if sends_back else None
+                card.inputs.append(Arrow(source, label, name, tuple(each), size))
 
 
-def _largest(nodes: list[Node], gradients: Mapping[Node, Array]) -> float | None:
+def _largest(nodes: list[Node], gradients: Arrays) -> float | None:
     return largest(np.array(sizes)) if (sizes := _sizes(nodes, gradients)) else None
 
 
-def _sizes(nodes: list[Node], gradients: Mapping[Node, Array]) -> list[float]:
+def _sizes(nodes: list[Node], gradients: Arrays) -> list[float]:
     return [largest(gradients[node]) for node in nodes if node in gradients]
 
 
@@ -154,9 +149,7 @@ def _measured(box: Box) -> list[Node]:
     return [*box.results, *box.parameters, *along, *gates]
 
 
-def _card(
-    box: Box, outputs: Sequence[Node], names: Mapping[Node, str], gradients: Mapping[Node, Array]
-) -> Card:
+def _card(box: Box, outputs: Sequence[Node], names: Names, gradients: Arrays) -> Card:
     node, kind = box.node, _kind(box, outputs)
     card = Card(kind, names.get(node, ""), _heading(box) or kind, around=_frames(box.around))
     card.shape = str(node.shape) if node.shape else "scalar"
@@ -188,8 +181,9 @@ def _card(
 
 def _frames(around: Fold) -> tuple[Fold, ...]:
     """The folds that get a frame. A short loop needs none, nor does its turn with one part."""
-    folds = [x for x in around.outward()[-2::-1] if x.kind != "loop" or is_repetition(x)]
-    folds = [x for x in folds if x.kind != "line"]
+    folds = [
+        x for x in around.outward()[-2::-1] if x.kind not in ("loop", "line") or is_repetition(x)
+    ]
     return tuple(x for x in folds if x.kind != "turn" or len(x.parts) > 1 or x.parent in folds)
 
 

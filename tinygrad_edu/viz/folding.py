@@ -1,6 +1,5 @@
 """Which modules, functions and loops are open, given the `depth`, `open` and `close` of a call."""
 
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -29,10 +28,7 @@ def as_labels(labels: str | Iterable[str]) -> tuple[str, ...]:
     is_several = isinstance(labels, Iterable) and not isinstance(labels, str | BaseTensor)
     names = [*labels] if is_several else [labels]
     if not all(isinstance(name, str) for name in names):
-        raise TypeError(
-            'open and close take a name as a string, such as "sigmoid" or "for t", or a list of '
-            f"them. This is {textwrap.shorten(repr(labels), 60)}."
-        )
+        raise TypeError('open and close take a name as a string, like "for t", or a list of them.')
     return tuple(str(name).partition(" × ")[0] for name in names)
 
 
@@ -56,22 +52,29 @@ def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[F
         on_card = [box.folds[-1] for box in boxes if box.folds and names.get(box.node) == name]
         return _labelled(whole, name, "module, function, loop or folded card", on_card)
 
-    for loop in (x for x in whole.walk() if x.turns):
-        loop.is_unrolled = loop.label in choice.open
-    opened = open_at_first(whole) if choice.depth is None else set()
-    for fold in filter(is_shown, whole.walk()) if choice.depth is not None else ():
-        # A function of the user's is a level too, but it never hides a module that is within depth.
-        levels = [x for x in fold.outward() if x.kind in ("module", "function")]
-        ours = sum(bool(x.scope) for x in levels)
-        if len(levels) <= choice.depth or (fold.scope and ours <= choice.depth):
-            opened.update(fold.outward())
-        elif fold.kind == "module" and ours == choice.depth + 1:
-            opened.update(fold.outward()[1:])
+    for fold in whole.walk():
+        fold.is_unrolled = fold.label in choice.open
+    depth = choice.depth
+    opened = open_at_first(whole) if depth is None else {*filter(is_shown, _within(whole, depth))}
     for name in choice.open:
         named = called(name)
         for fold in list(filter(is_shown, named)) or named[:1]:
-            opened.update(opening(fold), fold.outward())
+            lines = (x for x in opening(fold)[-1].parts if isinstance(x, Fold) and x.kind == "line")
+            opened.update(opening(fold), fold.outward(), lines)
     return opened.difference([whole], *map(called, choice.close))
+
+
+def _within(whole: Fold, depth: int) -> set[Fold]:
+    """A function of the user's is a level too, but hides none of ours that is within the depth."""
+    opened = set()
+    for fold in whole.walk():
+        levels = [x for x in fold.outward() if x.kind in ("module", "function")]
+        ours = sum(bool(x.scope) for x in levels)
+        if len(levels) <= depth or (fold.scope and ours <= depth):
+            opened.update(fold.outward())
+        elif fold.kind == "module" and ours == depth + 1:
+            opened.update(fold.outward()[1:])
+    return opened
 
 
 def choose_closed(whole: Fold, open: Sequence[str], close: Sequence[str]) -> Folding:

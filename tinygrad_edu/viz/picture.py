@@ -128,9 +128,7 @@ def draw(
     """
     outputs = []
     if isinstance(loss, list | tuple) and not loss:
-        raise ValueError(
-            f"draw needs at least one Tensor, and this {type(loss).__name__} is empty."
-        )
+        raise ValueError("draw needs at least one Tensor, and this list is empty.")
     for output in loss if isinstance(loss, list | tuple) else [loss]:
         if not isinstance(output, BaseTensor):
             raise TypeError(
@@ -144,8 +142,6 @@ def draw(
             "Several tensors go in a list: draw([a, b])."
         )
     if np.shape(size) != (2,) or not all(isinstance(x, numbers.Real) and x >= 100 for x in size):
-        raise ValueError(
-            f"size is a width and a height of 100 pixels or more, as (1920, 1080), not {size!r}."
-        )
+        raise ValueError(f"size is a width and a height of 100 pixels or more, not {size!r}.")
     diagram = describe(outputs, Choice(depth, as_labels(open), as_labels(close)))
     return Picture(to_dot(diagram, size[0] * POINTS, size[1] * POINTS))
