@@ -50,7 +50,7 @@ def test_a_module_with_two_results_is_one_card_and_its_arrows_say_which():
     a, b = Both()(Tensor(1.0, requires_grad=True))
     _, both, total = describe((a.named("a") + b.named("b")).node, 0).cards
     assert (both.name, both.rows[0][0]) == ("b", "also a ()")
-    arrows = [(x.source, x.name, x.size) for x in total.inputs]
+    arrows = [(x.source, x.label, x.size) for x in total.inputs]
     assert arrows == [(1, "a", pytest.approx(1 + 2 * np.cos(2 / np.e))), (1, "b", 1)]
 
 
@@ -180,8 +180,9 @@ def test_the_data_and_the_labels_are_shown_and_the_rows_of_an_index_are_not():
 
 def test_opening_a_loop_shows_each_turn():
     loss = models.lstm_by_hand(30)
-    turns = [x for x in origins(loss, open=["for t"]) if x.startswith("turn")]
-    assert turns == [f"turn {n}" for n in range(1, 31)]
+    turns = [x for x in describe(loss.node, open=["for t"]).cards if x.origin.startswith("turn")]
+    assert [card.origin for card in turns] == [f"turn {n}" for n in range(1, 31)]
+    assert max(len(card.inputs) for card in turns) == 3  # h, c and x: the weights are on the card
 
 
 def test_depth_counts_the_users_functions():
@@ -246,5 +247,5 @@ def test_the_other_turns_send_one_arrow_into_a_stack(count):
 def test_operands_are_not_labelled_with_letters_of_ours():
     x = Tensor(np.eye(2), requires_grad=True)
     made = [tg.maximum(x, 0), tg.concatenate([x, x + 1, -x]), x[np.array([1, 0])]]
-    labels = [[arrow.operand for arrow in describe(y.node).cards[-1].inputs] for y in made]
+    labels = [[arrow.label for arrow in describe(y.node).cards[-1].inputs] for y in made]
     assert labels == [["1st", "2nd"], ["1st", "2nd", "3rd"], ["", "index i"]]

@@ -130,7 +130,8 @@ def _hide_leaves(box: Box, uses: Counter[Node]) -> None:
     """Take in a module's own parameters, or the parameters and constants that no other box uses."""
     scope = box.folds[0].scope
     module = scope.module() if scope and scope.module else None
-    private = [node for node in box.inputs if node.op is None and uses[node] == 1]
+    is_unrolled = any(fold.is_unrolled for fold in box.around.outward())  # each turn lists them
+    private = [x for x in box.inputs if not x.op and (uses[x] == 1 or is_unrolled)]
     if module is not None:
         own = set(map(id, module.parameters()))
         box.parameters = [x for x in box.inputs if not x.op and x.owner and id(x.owner()) in own]

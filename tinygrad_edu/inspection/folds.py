@@ -39,11 +39,12 @@ from .moves import find_moves
 from .nesting import Level, find_nesting
 
 Kind = Literal["graph", "module", "function", "loop", "turn", "line"]
+Nodes = Container[Node]
 
 
 @dataclass(eq=False, repr=False)
 class Fold:
-    """One call of a module or a function, one run of a loop, or one turn of that run.
+    """One call of a module or a function, one run of a loop, one turn of that run, or one line.
 
     A loop's parts are its turns, and it has at least two: the ops of a loop that ran once, as the
     training loop has for one loss, stand in the fold around it. So do those of a loop whose turns
@@ -154,13 +155,11 @@ class Fold:
         return list(chains.values())
 
 
-def find_folds(
-    order: Sequence[Node], outputs: Iterable[Node] = (), named: Container[Node] = ()
-) -> Fold:
+def find_folds(order: Sequence[Node], outputs: Iterable[Node] = (), ends: Nodes = ()) -> Fold:
     """The tree of folds of a graph in topological order. See the top of this file for an example.
 
-    `outputs` count as results, as does any node that nothing uses. The ops that lead up to a
-    `named` one, as in `f = sigmoid(W @ h + b)`, become a fold too: a line.
+    `outputs` count as results, as does any node that nothing uses. The ops that lead up to one
+    of `ends`, as to the `f` of `f = sigmoid(W @ h + b)`, become a fold too: a line.
     """
     ops = [node for node in order if node.op is not None]
     nestings = dict(zip(ops, find_nesting(ops), strict=True))
@@ -179,8 +178,8 @@ def find_folds(
             folds.append(_enter(folds[-1], level))
         folds[-1].parts.append(node)
     _flatten(whole, len(ops), doubtful)
-    for fold in [*whole.walk()] if named else ():
-        fold.parts = _with_lines(fold.parts, named)
+    for fold in [*whole.walk()] if ends else ():
+        fold.parts = _with_lines(fold.parts, ends)
 
     last_use = {each: node.time for node in ops for each in node.inputs}
     for node in outputs:
@@ -190,10 +189,8 @@ def find_folds(
         fold.parent = parent  # which may have changed
         end = fold.ops[-1].time
         fold.results = [node for node in fold.ops if last_use.get(node, end + 1) > end]
-        for number, turn in enumerate(fold.turns, 1):  # a penalty on a weight is no layer
-            turn.label = (
-                f"{'layer' if fold.over_layers and fold.ops[-1].shape else 'turn'} {number}"
-            )
+        for n, turn in enumerate(fold.turns, 1):  # a penalty on a weight, one number, is no layer
+            turn.label = f"layer {n}" if fold.over_layers and fold.ops[-1].shape else f"turn {n}"
     return whole
 
 
@@ -215,8 +212,7 @@ def _enter(around: Fold, level: Level) -> Fold:
 
 
 def _flatten(fold: Fold, count: int, doubtful: Container[Fold]) -> None:
-    """Put its parts in place of a loop that ran once or whose turns are in doubt, and of a
-    function with all `count` ops."""
+    """Dissolve each loop that ran once or is in doubt, and a function with all `count` ops."""
     parts, fold.parts = fold.parts, []
     for part in parts:
         inside = [part]
@@ -236,17 +232,17 @@ def _flatten(fold: Fold, count: int, doubtful: Container[Fold]) -> None:
         fold.parts += inside
 
 
-def _with_lines(parts: list[Fold | Node], named: Container[Node]) -> list[Fold | Node]:
-    """The parts, with a line for each run of ops and weightless functions that ends in a name."""
+def _with_lines(parts: list[Fold | Node], ends: Nodes) -> list[Fold | Node]:
+    """The parts, with a line for each run of ops and weightless functions up to one of `ends`."""
     found: list[Fold | Node] = []
     start = 0
     for part in parts:
         found.append(part)
         if isinstance(part, Fold) and (part.kind != "function" or part.parameters):
             start = len(found)
-        elif (part.ops[-1] if isinstance(part, Fold) else part) in named:
+        elif (part.ops[-1] if isinstance(part, Fold) else part) in ends:
             if 1 < len(run := found[start:]) < len(parts):
-                label = ", ".join(dict.fromkeys(getattr(x, "op", x).label for x in run))
-                found[start:] = [Fold("line", shorten(label, 32, placeholder=" …"), run)]
+                steps = {y.label: None for x in run if (y := x if isinstance(x, Fold) else x.op)}
+                found[start:] = [Fold("line", shorten(", ".join(steps), 32, placeholder=" …"), run)]
             start = len(found)
     return found

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..core import Array, Node, topological_order
 from ..inspection import Box, Fold, find_boxes, find_folds, is_repetition, largest
 from ..inspection.boxes import READABLE
 from ..naming import find_expressions, find_names
+from ..naming.source import is_part_of
 from ..ops.recurrent import recurrence
 from .calls import call_text, operand_labels
 from .excerpts import Excerpt, excerpt, spread
@@ -32,7 +34,7 @@ class Arrow(NamedTuple):
     """What a card takes from an earlier one, which may have other results too."""
 
     source: int  # that card's place
-    operand: str = ""  # as "1st" or "labels"
+    label: str = ""  # "1st" or "labels", after the name if that card has several results
     name: str = ""
     nodes: tuple[Node, ...] = ()
     size: float | None = None  # of their gradient, if any comes back this way
@@ -51,7 +53,6 @@ class Card:
     rows: list[tuple[str, float | None]] = field(default_factory=list)  # text, and a size
     strips: list[tuple[str, list[float]]] = field(default_factory=list)  # text, and sizes in order
     inputs: list[Arrow] = field(default_factory=list)
-    has_others: bool = False  # results, so that each arrow from it must say which it carries
     around: tuple[Fold, ...] = ()  # the frames that it is in, outermost first
 
 
@@ -72,8 +73,11 @@ def describe(outputs: Sequence[Node], choice: Choice) -> Diagram:
     """
     order, root = topological_order(*outputs), Node(0, inputs=outputs)  # it holds them together
     names = find_names(root)
-    is_large = choice.depth is None and sum(bool(node.op) for node in order) > READABLE
-    whole = find_folds(order, outputs, {*names, *outputs} if is_large else ())
+    # In a large graph a line is one card. It ends at a name, but not at that of an argument.
+    pairs = [*pairwise(node for node in order if node.op)]
+    ends = {a for a, b in pairs if a in names and not is_part_of(a.source, b.source[1:])}
+    is_large = choice.depth is None and len(pairs) >= READABLE
+    whole = find_folds(order, outputs, ends.union(outputs) if is_large else ())
     names |= find_expressions(root, names)
     start = find_boxes(whole, choose_open(whole, choice, names))
     middle, end = [], []
@@ -108,6 +112,7 @@ def _connect(cards: list[Card], groups: list[list[Box]], names: Names, gradients
             for each, label in many if len(taken) > 2 else [([x], y) for x, y in taken]:
                 name = names.get(each[0], "") if len({*each}) == 1 else f"{len(each):,} values"
                 size = _largest(each, gradients) if sends_back else None
+                label = f"{name} {label}".strip() if groups[source][0].results[1:] else label
                 card.inputs.append(Arrow(source, label, name, tuple(each), size))
 
 
@@ -159,8 +164,7 @@ def _card(box: Box, outputs: Sequence[Node], names: Names, gradients: Arrays) ->
     def row(words: str, nodes: list[Node]) -> tuple[str, float | None]:
         return words, _largest(nodes, gradients)
 
-    card.has_others = bool(others := box.results[:-1])
-    if len(others) < LISTED:
+    if len(others := box.results[:-1]) < LISTED:
         card.rows = [row(f"also {names.get(x, 'returns')} {x.shape}", [x]) for x in others]
     else:
         card.rows = [(f"the last of {len(box.results):,} results", None)]

@@ -92,7 +92,7 @@ def _size_of_column(
         across, down = sizes[place] if place >= start else (50, 22)
         widths[row], heights[row] = widths[row] + across + ACROSS, max(heights[row], down + DOWN)
     frames = {frame for card in cards[start:end] for frame in card.around}
-    labels = {rows[at] for at in range(start, end) if any(x.operand for x in cards[at].inputs)}
+    labels = {rows[at] for at in range(start, end) if any(x.label for x in cards[at].inputs)}
     around = FRAME * len(frames) + 10 * len(labels) + (22 + DOWN) * (end < len(cards))
     deepest = max(len(card.around) for card in cards[start:end])
     return max(widths.values()) + 20 * deepest + ACROSS, sum(heights.values()) + around
@@ -126,19 +126,17 @@ def _with_tags(cards: list[Card], cuts: list[int]) -> list[Column]:
     for column, (start, end) in zip(columns, itertools.pairwise(cuts), strict=True):
         near: dict[tuple[Node, ...], int] = {}  # the places of the tags that lead into this column
         for place, card in enumerate(cards[start:end], start):
-            for arrow in (x for x in card.inputs if x.source < start):
+            inputs = []
+            for arrow in card.inputs:
                 source, _, name, nodes, _ = arrow
-                if nodes not in tags:
+                if source < start and nodes not in tags:
                     tags[nodes] = name if name and len(nodes) == 1 else f"({next(numbers)})"
                     around = cards[source if source + 1 in cuts else source + 1].around
-                    inputs = [arrow._replace(operand="", name="" if tags[nodes] == name else name)]
-                    tag = Card("tag", tags[nodes], "", inputs=inputs, around=around)
-                    homes[source][next(places)] = tag
-                if nodes not in near:
-                    near[nodes] = next(places)
-                    column[near[nodes]] = Card("tag", tags[nodes], "", around=card.around)
-            inputs = [
-                x._replace(source=near[x.nodes]) if x.source < start else x for x in card.inputs
-            ]
+                    tag = Card("tag", tags[nodes], "", inputs=[arrow._replace(label="")])
+                    homes[source][next(places)] = replace(tag, around=around)
+                if source < start:
+                    source = near.setdefault(nodes, next(places))
+                    column.setdefault(source, Card("tag", tags[nodes], "", around=card.around))
+                inputs.append(arrow._replace(source=source))
             column[place], homes[place] = replace(card, inputs=inputs), column
     return columns

@@ -72,8 +72,7 @@ def _longest_path(cards: Column) -> list[int]:
 
 def _add_arrows(graph: Any, cards: Column, scale: GradientScale) -> None:
     for place, card in cards.items():
-        for source, operand, name, _, size in card.inputs:
-            label = ", ".join(filter(None, [name * cards[source].has_others, operand]))
+        for source, label, _, _, size in card.inputs:
             colour, width = LINE, 1.1
             if size is not None:
                 colour = blend((scale.colour(size), "#b4530f"), 0.3)

@@ -1,5 +1,6 @@
 """Which modules, functions and loops are open, given the `depth`, `open` and `close` of a call."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -24,12 +25,12 @@ class Folding(NamedTuple):
 
 
 def as_labels(labels: str | Iterable[str]) -> tuple[str, ...]:
-    """`open` and `close` take one name or several. A loop's name may have its count."""
+    """`open` and `close` take one name or several. They may be as shown: "for t × 9", "fc: Linear"."""
     is_several = isinstance(labels, Iterable) and not isinstance(labels, str | BaseTensor)
     names = [*labels] if is_several else [labels]
     if not all(isinstance(name, str) for name in names):
         raise TypeError('open and close take a name as a string, like "for t", or a list of them.')
-    return tuple(str(name).partition(" × ")[0] for name in names)
+    return tuple(re.split(" × |: ", str(name))[0] for name in names)
 
 
 def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[Fold]:
@@ -53,7 +54,7 @@ def choose_open(whole: Fold, choice: Choice, names: Mapping[Node, str]) -> set[F
         return _labelled(whole, name, "module, function, loop or folded card", on_card)
 
     for fold in whole.walk():
-        fold.is_unrolled = fold.label in choice.open
+        fold.is_unrolled = fold.kind == "loop" and fold.label in choice.open
     depth = choice.depth
     opened = open_at_first(whole) if depth is None else {*filter(is_shown, _within(whole, depth))}
     for name in choice.open:
@@ -97,8 +98,8 @@ def _has_short_body(loop: Fold) -> bool:
 
 def _names(fold: Fold) -> list[str]:
     """Its label, and for a module its attribute and its whole path: "convs", "down1.convs"."""
-    path = ".".join(x.attribute for x in fold.outward()[::-1] if x.attribute)
-    return [fold.label, fold.attribute, path] if fold.attribute else [fold.label]
+    path = (x.attribute for x in fold.outward()[::-1] if x.attribute)
+    return [fold.label, fold.attribute, ".".join(path)] if fold.attribute else [fold.label]
 
 
 def _labelled(whole: Fold, label: str, kinds: str, or_else: Iterable[Fold] = ()) -> list[Fold]:
