@@ -42,6 +42,7 @@ def to_dot(diagram: Diagram, width: float, height: float) -> str:
     graph.attr("edge", arrowsize="0.6", fontname=SANS, fontsize="9", fontcolor=MUTED)
     if len(layout.columns) > 1:  # each is laid out alone, and they are set side by side
         graph.attr(pack="12", packmode=f"array_it{len(layout.columns)}", ranksep="0.15")
+        graph.attr(TBbalance="max")  # or a card with a choice of rows takes one between two others
         graph.attr("edge", minlen="2")  # a row for the labels, which Graphviz then forgets to add
     for number, cards in enumerate(layout.columns):
         spine = _longest_path(cards)

@@ -25,7 +25,7 @@ class Folding(NamedTuple):
 
 
 def as_labels(labels: str | Iterable[str]) -> tuple[str, ...]:
-    """`open` and `close` take one name or several. They may be as shown: "for t × 9", "fc: Linear"."""
+    """`open` and `close` take one name or several, also as shown: "for t × 9", "fc: Linear"."""
     is_several = isinstance(labels, Iterable) and not isinstance(labels, str | BaseTensor)
     names = [*labels] if is_several else [labels]
     if not all(isinstance(name, str) for name in names):
