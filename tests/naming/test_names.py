@@ -37,6 +37,18 @@ PROGRAMS = {
     "L = tg.nn.Tanh()(x)": "x L",
     "def f(z): return (z**3).sum()\ng = tg.grad(f)(x); L = g.sum()": "x g L",
     "def f(z): return (z * z * z).sum()\ndf = tg.grad(f); g = df(x); L = -g": "x g L",
+    "def f(z): return (z @ X).sum()\nL, g = tg.value_and_grad(f)(x)": "x X",
+    "def f(z): return tg.sin(z @ X).sum()\nL = tg.grad(f)(x)": "x X L",
+    "def g(p): return p['W'] @ p['V']\ndef f(p):\n    global L\n    L = g(p).sum(); return L\n"
+    "a, b = tg.value_and_grad(f)({'W': X, 'V': Y})": "W V L",
+    "parts = tg.split(x, 2); L = parts[0] * parts[1]": "x parts[0] parts[1] L",
+    "x1 = -x; h = x1 * 2; h1 = -h; h = h1 * 2; L = -h": "x x1 h_a h1 h_b L",
+    "def f(v, w): return v @ w\nws = [tg.Tensor(X, True), tg.Tensor(X, True)]\n"
+    "L = f(f(x, ws[1]), ws[0])": "x w2 w1 v L",
+    "def f(v, w, b): return v @ w + b\ndef g(v, b): return v - b\nP = lambda: tg.Tensor(X, True)\n"
+    "L = f(f(g(x, P()), P(), P()), P(), P())": "x b_a v1 w1 b_b v2 w2 b_c L",
+    "h = X\nfor i in 1, 2, 3:\n    c = h + h; u = Y + i; h = x @ c\n"
+    "    if i > 1: h = h * u\nL = -h": "x c1 h1 c2 h2 u2 h3 c3 h4 u3 h5 L",
     "a, b = x; L = b + a": "x a b L",
     "a, b = map(tg.Tensor, (X, Y)); L = x * b * a": "x a b L",
     "a: tg.Tensor = x * 2; L = a.sum()": "x a L",

@@ -2,6 +2,7 @@
 
 import gc
 import html
+import re
 
 import numpy as np
 import pytest
@@ -100,13 +101,7 @@ def test_the_digits_network_reads_like_the_notes():
 
 
 @pytest.mark.parametrize(
-    "mean",
-    [
-        lambda A: tg.mse_loss(A, np.zeros((1, 8))),
-        lambda A: (A**2).mean(),
-        lambda A: -np.sum(A**2) / 8,
-        lambda A: -1 / 8 * np.sum(A**2),
-    ],
+    "mean", [lambda A: tg.mse_loss(A, np.zeros((1, 8))), lambda A: (A**2).mean()]
 )
 def test_the_remark_about_m_stands_on_the_line_where_the_mean_enters(mean):
     A = tg.tanh(parameter("Z", 1, 8)).named("A")
@@ -114,6 +109,36 @@ def test_the_remark_about_m_stands_on_the_line_where_the_mean_enters(mean):
     assert line.startswith("dA = ")
     assert line.partition("#")[0].rstrip().endswith(" / 8")
     assert "m = 8" in line
+
+
+@pytest.mark.parametrize(
+    ("cost", "ending"), [(lambda A: np.sum(A**2) / 8, "/ 8"), (lambda A: 0.5 * np.sum(A**2), "/ 2")]
+)
+def test_no_number_of_the_users_is_said_to_be_m(cost, ending):
+    loss = cost(tg.tanh(parameter("Z", 2, 8)).named("A"))
+    assert formulas(loss)[-2].endswith(ending)
+    assert not re.search(r"\bm\b", str(tg.explain(loss)))
+
+
+def test_the_copies_that_grad_makes_are_not_shown():
+    def f(p):
+        loss = np.sin(p["W"] @ X).sum()
+        seen.append(formulas(loss))
+        return loss
+
+    X, seen = np.ones((2, 5)), []
+    tg.grad(f)({"W": np.ones((2, 2))})
+    W = Tensor(np.ones((2, 2)), requires_grad=True)
+    value, _ = tg.value_and_grad(f)({"W": W})
+    for lines in (*seen, formulas(value)):
+        assert re.fullmatch(r"dloss = 1; dW = np.cos\(tmp\d\) @ X.T", "; ".join(lines))
+    assert "copy" not in str(tg.explain(value))
+    assert_code_is_backward(value, {"dW": W})
+
+
+def test_a_listed_constant_has_six_digits():
+    text = str(tg.explain((parameter("x", 2) * np.sqrt([2, 3])).sum()))
+    assert "const1 = [1.41421, 1.73205]" in text
 
 
 @pytest.mark.parametrize(
@@ -151,8 +176,8 @@ def test_an_assignment_reads_as_indexing_unless_it_writes_a_place_twice(second, 
 def test_unnamed_forward_values_are_defined():
     text = str(tg.explain(tg.tanh(parameter("W", 2, 2) @ parameter("x", 2) + 1).sum()))
     assert "1 - tanh_out1**2" in text
-    assert "tanh_out1 = np.tanh(t2)" in text
-    assert "t2 = W @ x + 1" in text
+    assert "tanh_out1 = np.tanh(tmp2)" in text
+    assert "tmp2 = W @ x + 1" in text
 
 
 @pytest.mark.parametrize("kind", [np.array, Tensor])

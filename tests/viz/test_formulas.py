@@ -15,17 +15,17 @@ def test_a_share_includes_the_sum_that_undoes_broadcasting():
     b = tg.Tensor(np.ones((4, 1)), requires_grad=True, name="b")
     Z = (W @ tg.Tensor(np.ones((2, 5)), name="X") + b).named("Z").node
     product, derivation = Z.inputs[0], derive(Z)
-    assert derivation.forward == {product: "W @ X", Z: "t1 + b"}
+    assert derivation.forward == {product: "W @ X", Z: "tmp1 + b"}
     assert derivation.shares == {
         (Z, 0): "dZ",
         (Z, 1): "dZ.sum(axis=1, keepdims=True)",
-        (product, 0): "dt1 @ X.T",
+        (product, 0): "dtmp1 @ X.T",
     }
 
 
 def test_made_up_names_avoid_the_users():
-    x = tg.Tensor(1.0, requires_grad=True, name="t1")
-    assert [*derive((x * 2 + 1).node).names.values()] == ["t1", "t2", "t3"]
+    x = tg.Tensor(1.0, requires_grad=True, name="tmp1")
+    assert [*derive((x * 2 + 1).node).names.values()] == ["tmp1", "tmp2", "tmp3"]
 
 
 def test_each_rule_runs_once_and_on_the_true_gradient():

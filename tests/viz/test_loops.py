@@ -129,7 +129,7 @@ def test_a_loop_says_its_count_what_it_carries_and_how_the_gradient_fades():
     for _ in range(5):
         h = w * h
     text = str(tg.explain(np.sin(h - h.item())))
-    assert "# 5 turns, carrying h\n" in text
+    assert "# t counts the graph's 5 turns, carrying h\n" in text
     assert "max |dh[t]|: 1 at t = 4, 0.5 at t = 3, 0.25 at t = 2, 0.12 at t = 1, 0.062 at" in text
 
 
@@ -275,3 +275,83 @@ def test_steps_that_do_not_repeat_are_no_loop_though_they_ran_in_one():
     for _ in range(2):
         slope = tg.grad(lambda v: (tg.relu(v) ** 3).mean())(x)
     assert "for " not in str(tg.explain((slope**2).sum()))
+
+
+@pytest.mark.parametrize(
+    ("head", "index", "expected"),
+    [
+        ("t in range(9)", "t", "for t in reversed(range(9)): x[t]"),
+        ("t, _ in enumerate(x)", "t", "for t in reversed(range(9)): x[t]"),
+        ("l in range(1, 9)", "l", "for l in reversed(range(1, 9)): x[l]"),
+        ("t in range(9)", "8 - t", "for t in reversed(range(9)): x_turn[t]"),
+        ("t in reversed(range(9))", "t", "for s in reversed(range(9)): x_turn[s]"),
+        ("t in [8, 6, 4, 2, 0] if len(x) else range(9)", "t", "range(5)): x_turn[s]"),
+        ("t in range(0, 9, 2)", "t", "for s in reversed(range(5)): x_turn[s]"),
+        ("t in range(len(x) - 7, 9)", "t", "for s in reversed(range(7)): x_turn[s]"),
+    ],
+)
+def test_the_users_counter_and_index_are_used_only_with_the_users_meaning(head, index, expected):
+    W, x = parameter("W", 2, 2), np.sin(np.arange(18)).reshape(9, 2, 1)
+    variables = {"np": np, "W": W, "x": x, "h": np.ones((2, 1))}
+    exec(f"for {head}:\n    h = np.tanh(W @ x[{index}] + h)", variables)
+    explanation = tg.explain(loss := variables["h"].sum())
+    loop, _, operand = expected.rpartition(" ")
+    assert loop in str(explanation)
+    assert f"@ {operand}.T" in str(explanation)
+    assert ("x_turn" in operand) == (f"x_turn[:] = your x[{index}]" in str(explanation))
+    for t, value in explanation.values.get("x", {}).items():
+        np.testing.assert_array_equal(value, x[t])
+    assert_code_is_backward(loss, {"dW": W})
+
+
+@pytest.mark.parametrize("turn", [1, 7, 20])
+def test_an_open_turn_is_written_out_between_the_others(turn):
+    few, many = (tg.explain(plain(turns), open=f"turn {turn}") for turns in (20, 200))
+    [line] = [x for x in str(few).split("\n") if x.startswith("dz = ")]
+    assert line.startswith(f"dz = dh[{turn - 1}] * ")
+    assert line.endswith(f"turn {turn}")
+    assert str(many).count("\n") < 25
+    assert str(many).count("max |dh[t]|") == 1
+    np.testing.assert_allclose(run(few)["dWh"], run(tg.explain(plain(20)))["dWh"])
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_the_code_is_right_with_a_turn_of_each_loop_open(seed):
+    named, f = inputs(6), random_program(seed)
+    found = run(tg.explain(loss := f(6, *named.values()), open="turn 2"))
+    loss.backward()
+    np.testing.assert_allclose(found["dv"], named["dv"].grad.numpy())
+
+
+def test_a_closed_function_takes_only_the_gradients_of_its_results():
+    def cell(x, h):
+        both = np.concatenate((h, x))
+        return np.tanh(W @ both) * np.tanh(W @ both)
+
+    W, h = parameter("W", 2, 3), np.ones(2)
+    for _ in range(9):
+        h = cell(np.ones(1), h)
+    assert "dh[t - 1], dW += cell.backward(dh[t])\n" in str(tg.explain(h.sum(), close="cell"))
+
+
+def test_a_remark_in_a_loop_holds_for_every_turn():
+    def f(power):
+        W, total = parameter("W", 3), 0
+        for t in range(6):
+            z = W * (t + 1) / 6
+            p = tg.softmax(z)
+            total = total - np.log(p[0]) * (t + 1) ** power
+        return str(tg.explain(total))
+
+    assert "multiplies out" in f(0)
+    assert "multiplies out" not in f(1)
+
+
+def test_each_direction_of_a_bidirectional_network_has_its_own_counter():
+    W, x, h = parameter("W", 2, 2), np.sin(np.arange(18)).reshape(9, 2, 1), 0
+    for t in range(9):
+        h = np.tanh(W @ x[t] + h)
+    for t in reversed(range(9)):
+        h = np.tanh(W @ x[t] + h)
+    text = str(tg.explain(h.sum()))
+    assert text.index("@ x_turn[s].T") < text.index("@ x[t].T")

@@ -45,6 +45,7 @@ def test_a_tie_is_shown_only_if_there_is_one(z, more):
     Z = tg.Tensor([z, 2.0], requires_grad=True)
     A = np.maximum(0, Z)
     assert formulas(np.sin(A).sum())[-1] == f"dZ = dA * (Z > 0){more}"
+    assert ("there is a tie" in str(tg.explain(np.sin(A).sum()))) == bool(more)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -97,3 +98,40 @@ Y = np.eye(3)[:, [0, 2, 1, 1, 0]]
 def test_only_a_cross_entropy_multiplies_out_to_prediction_minus_target(g, cost, expected):
     text = str(tg.explain(cost(g(scores().named("Z")).named("A"))))
     assert text.partition("multiplies out to ")[2].partition("\n")[0] == expected
+
+
+def picked(scores, y):
+    shifted = scores - np.max(scores, axis=1, keepdims=True)
+    probs = np.exp(shifted) / np.sum(np.exp(shifted), axis=1, keepdims=True)
+    return -np.sum(np.log(probs[np.arange(len(y)), y])) / len(y)
+
+
+def picked_logs(scores, y):
+    shifted = scores - scores.max(axis=1)[:, None]
+    Z = np.sum(np.exp(shifted), axis=1, keepdims=True)
+    log_probs = shifted - np.log(Z)
+    return -np.sum(log_probs[np.arange(len(y)), y]) / len(y)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("cost", "chances"), [(picked, "probs"), (picked_logs, "softmax(S)")])
+def test_a_shifted_softmax_with_labels_multiplies_out_and_its_max_drops(cost, chances, dtype):
+    S = tg.Tensor(np.sin(np.arange(12)).reshape(4, 3), True, "S", dtype)
+    loss = cost(S, np.array([0, 2, 1, 1]))
+    assert formulas(loss)[-1] == "dS = dshifted"
+    assert f"multiplies out to ({chances} - one_hot_labels) / 4" in str(tg.explain(loss))
+    assert "\none_hot_labels: " in str(tg.explain(loss))
+    assert_code_is_backward(loss, {"dS": S})
+
+
+@pytest.mark.parametrize("f", [lambda Z: (Z - Z.max()) ** 2, lambda Z: Z + 1e-9 * Z.max()])
+def test_a_max_that_matters_keeps_its_share(f):
+    assert "Z.max(" in str(tg.explain(f(scores().named("Z")).sum()))
+
+
+def test_a_cost_made_of_dot_products_reads_like_the_notes():
+    A, Y = tg.Tensor([[0.2, 0.6, 0.7]], True), np.array([[0.0, 1.0, 1.0]])
+    cost = (1 / 3) * (-np.dot(Y, np.log(A).T) - np.dot(1 - Y, np.log(1 - A).T))
+    loss = np.squeeze(cost)
+    assert formulas(loss)[-1] == "dA = ((1 - Y) / (1 - A) - Y / A) / 3"
+    assert_code_is_backward(loss, {"dA": A})

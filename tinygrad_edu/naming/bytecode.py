@@ -104,6 +104,24 @@ def instruction_index(instructions: Sequence[dis.Instruction], offset: int) -> i
     return bisect.bisect_right(instructions, offset, key=lambda each: each.offset) - 1
 
 
+def first_count(site: Site, variable: str) -> int | None:
+    """Where the variable of a loop around `site` starts, if it surely goes up by 1 in each turn.
+
+    That is so in `for t in range(n)`, `for l in range(1, n)` and `for t, x in enumerate(xs)`.
+    """
+    instructions, expressions = read(site[0])
+    for at in reversed(range(instruction_index(instructions, site[1]))):
+        is_around = instructions[at].opname == "FOR_ITER" and instructions[at].argval > site[1]
+        if is_around and variable == next(x for y in instructions[at:] for x in variables_of(y)):
+            end = at - 1 - (instructions[at - 1].opname == "EXTENDED_ARG")  # the GET_ITER
+            call, has_branches = expressions[end - 1], instructions[end].is_jump_target
+            form = call.callee and not has_branches and (call.callee.text, len(call.operands))
+            if form == ("range", 2) and call.operands[0].text.isdigit():
+                return int(call.operands[0].text)
+            return 0 if form in (("range", 1), ("enumerate", 1)) else None
+    return None
+
+
 Reading = tuple[list[dis.Instruction], list[Expression]]
 _readings: dict[int, Reading] = {}  # by id, since hashing a code object goes through all of it
 

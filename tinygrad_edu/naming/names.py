@@ -12,7 +12,8 @@ from typing import Any
 from ..core import Node, Op, Scope, mode, topological_order
 from ..inspection import find_users
 from ..inspection.nesting import scopes_outward
-from ..ops.indexing import ARRAY
+from ..ops.indexing import ARRAY, getitem
+from ..ops.shape import copy
 from .bytecode import Expression, expression_at
 from .repeats import tell_apart
 from .source import Site, find_source
@@ -42,10 +43,12 @@ def find_names(root: Node) -> dict[Node, str]:
             for operand, written in program.operands(node):
                 # The `W.T` of `W.T @ X` is an op, with no name. For a plain array it is the name.
                 is_made_here = operand.source and program.made(operand) is written
+                while program.is_handed_on(operand):
+                    operand = operand.inputs[0]
                 if written.name and not is_made_here and not _is_any_x(operand, written, node):
                     names.setdefault(operand, written.name)
     in_order = {node: names[node] for node in nodes if node in names}
-    return tell_apart(in_order, given.keys() | program.state, functions)
+    return tell_apart(in_order, given.keys() | program.state, functions, program.users)
 
 
 def find_expressions(root: Node, names: Container[Node]) -> dict[Node, str]:
@@ -91,6 +94,7 @@ class _Program:
         self.users = find_users(nodes)
         # For each node with a source, the layer or function of ours that the user called for it.
         self.call = {x: _library_call(x.scope, x.source[0]) for x in nodes if x.source}
+        self.callers = {(id(code), at) for x in nodes for code, at in x.source[1:]}
         self.inner = {node for node in self.call if self._is_inner(node)}
         self.state = self._state_names()
 
@@ -103,16 +107,25 @@ class _Program:
     def made(self, node: Node) -> Expression:
         return self.at(node.source[0])
 
+    def _calls_back(self, node: Node) -> bool:
+        """Whether the call that made it ran more of the user's code, as `tg.grad(f)(W)` does."""
+        code, offset = node.source[0]
+        return not self.call[node] and (id(code), offset) in self.callers
+
+    def is_handed_on(self, node: Node) -> bool:
+        """Whether this is the copy of `W` that `tg.grad(f)(W)` gives to `f`. It stands for `W`."""
+        return node.op is copy and node in self.inner and self._calls_back(node)
+
     def _is_inner(self, node: Node) -> bool:
         """Whether the node is a step inside one of our functions, which the user never held."""
-        expression, callee = self.made(node), self.made(node).callee
+        expression, callee, code = self.made(node), self.made(node).callee, node.source[0][0]
         if call := self.call[node]:
             return self._is_used_in(node, call) or self._goes_on(node, call, node.source[0])
         # In a loop, `h = tanh(h)` feeds itself too. Unlike `g = df(x)`, it names the op it repeats.
         calls = callee.text if callee and callee.kind != "attribute" else None
         for user in self.users[node]:
             again = user.op is node.op and node.op is not None and calls in (None, node.op.name)
-            same_call = any(self.at(site) is expression for site in user.source[:2])
+            same_call = any(x[0] is code and self.at(x) is expression for x in user.source)
             if same_call and not again and self.call[user] is None:
                 return True
         return False
@@ -145,7 +158,7 @@ class _Program:
             if parts:  # `a, b = tg.split(x, 2)`: with a part missing, we cannot tell which it is
                 pairs = zip(nodes, parts, strict=True) if len(nodes) == len(parts) else ()
                 yield from ((node, to.target, node.source[0]) for node, to in pairs if to.target)
-            elif not _builds_layer(expression):
+            elif not (_builds_layer(expression) or _are_pieces(expression, nodes)):
                 for node in nodes:
                     if name := self._callers_target(node, expression):
                         yield node, name, node.source[1]
@@ -182,11 +195,11 @@ class _Program:
         # A loss casts a target of integers, unrecorded. The cast stands for the target.
         is_loss = node.op is not None and node.op.builtin and "reduction" in node.options
         made = [each for each in node.inputs if each.source and (each.op or not is_loss)]
-        if not node.source or not self.inner.isdisjoint(made):
+        if not node.source or any(x in self.inner and not self._calls_back(x) for x in made):
             return []
         expression, call = self.made(node), self.call[node]
-        if any(_is_within(each, call) for each in made):
-            return []  # one of the user's modules, inside a Sequential, made it
+        if self._calls_back(node) or any(_is_within(each, call) for each in made):
+            return []  # the user's own code made the operand, inside `tg.grad` or a Sequential
         inputs, written = list(node.inputs), list(expression.operands)
         if expression.kind == "item":  # of an index's parts, only the arrays are operands
             parts = zip(written[1:], node.options.get("index", ()), strict=False)
@@ -268,6 +281,12 @@ def _is_package(expression: Expression) -> bool:
     """Whether this is the `tg` of `tg.tanh(Z)`, and not the `Z` of `Z.tanh()`."""
     first = expression.name.partition(".")[0]
     return first in ("tg", "np", "numpy", _LIBRARY)
+
+
+def _are_pieces(expression: Expression, nodes: list[Node]) -> bool:
+    """After `heads = np.split(x, 4)`, the variable is a list, and none of the four is `heads`."""
+    wholes = [node.inputs[0] for node in nodes if node.op is getitem]
+    return expression.callee is not None and len(set(wholes)) < len(wholes)
 
 
 def _builds_layer(expression: Expression) -> bool:

@@ -1,18 +1,22 @@
 """Telling apart the nodes that share a name, as those made in a loop do."""
 
+import functools
 import gc
 import itertools
 import re
 import string
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator, Mapping
 
 from ..core import Node
+from ..inspection import find_folds
 from .bytecode import GAP
+
+Users = Mapping[Node, list[Node]]
 
 
 def tell_apart(
-    names: dict[Node, str], chosen: Container[Node], functions: dict[Node, str]
+    names: dict[Node, str], chosen: Container[Node], functions: dict[Node, str], users: Users
 ) -> dict[Node, str]:
     """Number the repeats: h1, h2, after h0 if they start from an input.
 
@@ -20,10 +24,12 @@ def tell_apart(
     assigned to a variable, in which function.
     """
     names = names | _real_keys({node: names[node] for node in names if node not in chosen})
+    # A leaf counts from its first use, so that `W2` goes with `Z2` whenever it was made.
+    first_op = {x: x if x.op or not users[x] else users[x][0] for x in names}
     holders = defaultdict(list)
-    for node, name in names.items():
-        holders[name].append(node)
-    taken = set(holders)
+    for node in sorted(names, key=lambda x: first_op[x].time):
+        holders[names[node]].append(node)
+    taken, turns = set(holders), functools.cache(lambda: _turns([*users]))
     for name, nodes in holders.items():
         has_gap = GAP in name and nodes[0] not in chosen
         if len(nodes) == 1 and not has_gap:
@@ -35,15 +41,21 @@ def tell_apart(
         groups = list(copies.values())
         firsts = [group[0] for group in groups]
         plain = _keeps_its_name(firsts, chosen, functions)
-        # A computed key has a number of its own, which ours could contradict. So it gets letters.
         stem = name.replace(GAP, "") if has_gap else name
-        series: Iterator[str]
-        if has_gap:
-            series = (f"{stem}_{letters}" for letters in _letters())
-        else:
+        numbers = [turns().get(first_op[x], 0) for x in firsts if x is not plain]
+        if not (is_by_turn := len({0, *numbers}) > len(numbers)):  # each in a turn of its own
             start = 0 if _starts_from_input(firsts) and firsts[0] is not plain else 1
-            series = _numbered(stem, start, len(groups) - (plain is not None), taken)
-        free = (each for each in series if each not in taken)
+            numbers = [*range(start, start + len(numbers))]
+        clashes = any(f"{stem}{number}" in taken for number in numbers)
+        joint = "" if stem[-1].isalpha() and not clashes else "_"
+        ends = itertools.chain(map(str, numbers), _letters())
+        # Our numbers could contradict those of a computed key, or of the user's own `x1`. Nor would
+        # `b2` go with `w2` if a second function has a `b` too. Letters claim nothing.
+        parameters = (first_op[x] for x in firsts if x.requires_grad and not x.op)
+        is_mixed = len({id(code) for x in parameters for code, _ in x.source[:1]}) > 1
+        if has_gap or is_mixed or (clashes and not is_by_turn):
+            joint, ends = "_", itertools.chain(_letters())
+        free = (each for each in (stem + joint + end for end in ends) if each not in taken)
         for group in groups:
             keeps = group[0] is plain and not (has_gap and stem in taken)
             new = stem if keeps else next(free)
@@ -52,16 +64,15 @@ def tell_apart(
     return names
 
 
+def _turns(order: list[Node]) -> dict[Node, int]:
+    """The number of each op's turn, as `draw` shows it, in the outermost loop that it is in."""
+    loops = reversed([*find_folds(order).walk()])
+    return {x: n for loop in loops for n, turn in enumerate(loop.turns, 1) for x in turn.ops}
+
+
 def _starts_from_input(nodes: list[Node]) -> bool:
     """Whether the first is an input and the rest were computed, as after `A = X` and a loop."""
     return len(nodes) > 1 and nodes[0].op is None and all(node.op for node in nodes[1:])
-
-
-def _numbered(stem: str, start: int, count: int, taken: set[str]) -> Iterator[str]:
-    """Z1, Z2, as in the notes. Or Z_1, Z_2, if any of those is taken or would be hard to read."""
-    clashes = any(f"{stem}{number}" in taken for number in range(start, start + count))
-    joint = "" if stem[-1].isalpha() and not clashes else "_"
-    return (f"{stem}{joint}{number}" for number in itertools.count(start))
 
 
 def _keeps_its_name(

@@ -3,6 +3,7 @@
 import functools
 import html
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ def explain(
     - `loss` is a tensor that is a single number.
     - `open` and `close` are a name or several, as `draw` takes them: "for t", "sigmoid", "Linear".
       A long loop is closed unless opened, and is written as a loop. A closed function or module is
-      one line of the text.
+      one line of the text. An open turn, such as "turn 7", is written out between the others.
 
     >>> W = tg.Tensor(np.ones((1, 2)), requires_grad=True, name="W")
     >>> X = tg.Tensor(np.ones((2, 5)), name="X")
@@ -97,8 +98,8 @@ class Explanation:
 
 def _as_text(listing: Listing) -> str:
     parts = [_table(listing.backward)]
-    if any("1/m" in line.remark for line in listing.backward):
-        parts.append(["We divide by m at the mean. Course notes often do it later, in dW and db."])
+    if any(re.search(r"1/m|multiplies out to \(", line.remark) for line in listing.backward):
+        parts.append(["We divide by m at the loss. Course notes often do it later, in dW and db."])
     if listing.forward:
         parts.append(["where, in the forward pass,", *_table(listing.forward)])
     if listing.glossary:

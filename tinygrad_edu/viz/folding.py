@@ -84,7 +84,6 @@ def choose_closed(whole: Fold, open: Sequence[str], close: Sequence[str]) -> Fol
         {fold for label in labels for fold in _labelled(whole, label, "module, function or loop")}
         for labels in (open, close)
     )
-    opened |= {x.parent for x in opened if x.kind == "turn" and x.parent}
     # An inner loop runs many times, perhaps for more turns or fewer. Its runs go together.
     runs = {x: (x.label, id(x.code)) for x in whole.walk() if x.turns}
     long = {runs[x] for x in runs if is_repetition(x) and _has_short_body(x)}

@@ -109,10 +109,10 @@ def name_all(nodes: list[Node], given: dict[Node, str]) -> dict[Node, str]:
 
 
 def stem_of(node: Node) -> str:
-    """The start of a made-up name: `t1` is the result of an operator, and `log_out2` of a log.
+    """The start of a made-up name: `tmp1` is the result of an operator, and `log_out2` of a log.
 
     The `_out` is there because `log2`, `exp2` and `relu6` are functions.
     """
     if node.op is None:
         return "leaf" if node.requires_grad else "const"
-    return "t" if has_notation(node.op) else f"{identifier(node.op.name)}_out"
+    return "tmp" if has_notation(node.op) else f"{identifier(node.op.name)}_out"

@@ -9,7 +9,7 @@ from ..core import Shape
 from ..ops import negative
 from ..ops.shape import reshape_op, transpose_op
 from .spelling import WRITES, Speller, Text
-from .terms import ADD_TO, FULL, NAME, Term
+from .terms import ADD_TO, FULL, NAME, UNSAID, Term
 
 LONG = 130  # characters. This also bounds the nesting, which Python's parser limits.
 SHORT = 12  # anything up to this length is easier to read twice than to look up
@@ -56,7 +56,7 @@ def write_lines(
     texts: dict[Term, Text] = {}
     remarks: dict[Term, str] = {}
     lines: list[Line] = []
-    said = {""}
+    said = {"", UNSAID}
 
     def give_line(term: Term, name: str) -> None:
         remark = "" if remarks[term] in said else remarks[term]

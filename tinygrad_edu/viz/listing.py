@@ -9,16 +9,17 @@ import itertools
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Node, topological_order
-from ..inspection import Fold, find_folds, largest
+from ..core import Array, Node, topological_order
+from ..inspection import Fold, find_activations, find_folds, largest
 from ..inspection.activations import LONGEST
-from ..ops import add, matmul, sigmoid, subtract
-from ..ops.activations import softmax_op
+from ..inspection.layers import is_parameter
+from ..ops import add, divide, matmul, maximum, multiply, sigmoid, subtract
+from ..ops.activations import log_softmax_op, softmax_op
 from ..ops.indexing import getitem, scatter_add
 from ..ops.shape import copy as copy_op
 from .excerpts import spread
@@ -27,12 +28,12 @@ from .lines import Line, count_uses, write_lines
 from .loops import MANY, Loop, Placed, roll_up
 from .spelling import Speller, gradient_name, has_notation, identifier
 from .steps import Step, steps
-from .terms import FULL, NAME, Algebra, Term
-from .textbook import is_mean_loss, prediction_minus_target, whole_activations
+from .terms import FULL, NAME, UNSAID, Algebra, Term
+from .textbook import is_idle_max, is_mean_loss, prediction_minus_target, whole_activations
 from .turns import Block, Turns
 from .variables import Variables
 
-MEAN_REMARK = "1/m enters here (m = {})"
+MEAN_REMARK = "1/m enters here (a mean of m = {} terms)"
 SMALL = 3  # ops: a forward value with no name and no more than these is written out
 
 
@@ -71,15 +72,19 @@ class _Writer:
         self.root, self.exact, self.algebra = order[-1], exact, Algebra(exact)
         activations = whole_activations(folding.whole, _with_lines(folding, given))
         closed = {x for x in folding.closed if x.turns or not exact}  # code needs all its lines
-        self.turns = turns = Turns(folding.whole, closed, activations)
+        self.turns = turns = Turns(folding.whole, closed, activations, given)
+        self.open_turns = {at: x.label for at, x in turns.folds.items() if x in folding.opened}
+        found = find_activations(order).items()
+        self.predictions = {x.scores: (out, x.op) for out, x in found if not x.in_loss}
         self.order = [node for block in turns.blocks for node in block.nodes]
         self.users: dict[Node, list[Node]] = defaultdict(list, {self.root: []})
         for node in filter(self.users.__contains__, reversed(self.order)):
             for operand in turns.rewritten[node].inputs:
                 self.users[operand].append(node)
         used_in = {x: {turns.block[user] for user in users} for x, users in self.users.items()}
-        crossing = (x for x in used_in if x.op and used_in[x] - {turns.block[x]})
+        crossing = {x for x in used_in if x.op and used_in[x] - {turns.block[x]}}
         self.crossing = turns.with_families(crossing)
+        self.results = turns.with_families(crossing - turns.copies.keys())  # of their own blocks
         sums = {x for x in used_in if x.requires_grad and self._is_sum(x, used_in[x])}
         self.sums = turns.with_families(sums)
         # The gradient of `total / 2 + x` changes from turn to turn, unlike that of `total + x`.
@@ -118,9 +123,9 @@ class _Writer:
         headers = {loop: self._header(loop, depth == 0) for loop, depth in depths.items()}
         backward = [
             *self.variables.zeros(self.added),
-            *roll_up(_placed(blocks, headers), vocabulary),
+            *roll_up(_placed(blocks, headers, self.open_turns), vocabulary),
         ]
-        forward = self._forward({x: Loop(x, False, header.letter) for x, header in headers.items()})
+        forward = self._forward({x: Loop(x, False, each.letters) for x, each in headers.items()})
         values = self.variables.values(self.mentioned) | vocabulary.values
         return Listing(forward, backward, values, self.speller.glossary)
 
@@ -131,7 +136,8 @@ class _Writer:
         # How many shares each node has still to get from this block.
         waiting = Counter(x for y in block.nodes if y in self.users for x in rewritten[y].inputs)
         gradients: dict[Node, Term] = {}
-        simpler = {}
+        remarks: dict[str, list[str]] = defaultdict(list)  # by the name of the gradient
+        at_scores: dict[Node, Array] = defaultdict(int)
         if self.root.op is None:
             self._gradient(self.root, gradients)
         for step in its_steps:
@@ -148,7 +154,13 @@ class _Writer:
                 operand = node.inputs[position]
                 total = algebra.translate(step.shares[position], known, remark)
                 waiting[operand] -= 1
-                if operand in self.sums and total.op is scatter_add:
+                if operand in self.predictions:
+                    at_scores[operand] += step.shares[position].value
+                if node.op is maximum and np.equal(*(x.value for x in node.inputs)).any():
+                    remarks[names[operand]] = ["there is a tie, where each side gets half"]
+                if not self.exact and is_idle_max(step.node, self.users, self.sizes):
+                    remarks[names[operand]] = ["the path through the max adds up to 0"]
+                elif operand in self.sums and total.op is scatter_add:
                     self._add(operand, total)
                 elif operand in gradients:
                     gradients[operand] = algebra.arithmetic(add, [gradients[operand], total], total)
@@ -156,11 +168,12 @@ class _Writer:
                     gradients[operand] = total
                 if not waiting[operand] and operand in gradients:
                     self._finish(operand, gradients)
-                if node.op in (sigmoid, softmax_op) and len(self.users[operand]) == 1:
-                    simpler[names[operand]] = self._multiplied_out(step)
         if block.closed:
             return [self._summary(block.closed)]
-        return [x.remarking(simpler.get(x.name, "")) for x in self._lines(block, self.speller)]
+        lines = self._lines(block, self.speller)
+        for scores in filter(lambda x: names[x] in self.written, at_scores):
+            remarks[names[scores]] += self._multiplied_out(scores, at_scores[scores])
+        return [x.remarking("; ".join(remarks[x.name])) for x in lines]
 
     def _is_renaming(self, node: Node) -> bool:
         """Whether this is the step `dW2 = dW[1]`. The legend says that `W[1]` is `W2`."""
@@ -191,7 +204,9 @@ class _Writer:
         elif node in self.sums:
             self._add(node, gradients.pop(node))
         elif has_line or node in self.crossing or node.op is None:
-            gradients[node] = self._define(node, total)
+            is_one = is_constant and total.inputs[0].options == {"top": 1, "bottom": 1}
+            defined = self._define(node, total)
+            gradients[node] = total if is_one else defined  # nobody writes `dloss * …`
         elif not total.name:
             total.name = name
 
@@ -216,23 +231,28 @@ class _Writer:
         self.written.update(line.name for line in lines)
         return lines
 
-    def _multiplied_out(self, step: Step) -> str:
-        """A remark, if the gradient before this sigmoid or softmax is the familiar `A - Y`."""
-        names, rewritten = self.variables.names, self.turns.rewritten
-        found = prediction_minus_target(step.node, step.shares[0].value, self.users, rewritten)
-        if not found or step.node not in self.variables.given:
-            return ""
+    def _multiplied_out(self, scores: Node, gradient: Array) -> list[str]:
+        """A remark, if the gradient before a sigmoid or a softmax is the familiar `A - Y`."""
+        names, (out, op) = self.variables.names, self.predictions[scores]
+        found = prediction_minus_target(out, gradient, self.users, self.turns.rewritten)
+        if not found or op not in (sigmoid, softmax_op, log_softmax_op):
+            return []
         target, m = found
-        self.mentioned.update([target] if target else [])
-        error = f"{names[step.node]} - {names[target] if target else 'one_hot_labels'}"
-        return "multiplies out to " + (error if m == 1 else f"({error}) / {m}")
+        self.mentioned.update([scores, target] if target else [scores])
+        if not target:
+            self.speller.glossary["one_hot_labels"] = "1 at each right answer, and 0 elsewhere."
+        is_named = out in self.variables.given and op is not log_softmax_op
+        prediction = names[out] if is_named else f"{op.name.removeprefix('log_')}({names[scores]})"
+        error = f"{prediction} - {names[target] if target else 'one_hot_labels'}"
+        return ["multiplies out to " + (error if m == 1 else f"({error}) / {m}")]
 
     def _arguments(self, step: Step, gradient: Term) -> tuple[dict[Node, Term], str]:
         """The terms for a rule's arguments, and what to say where the rule divides by a count."""
         node = self.turns.rewritten[step.node]
         terms = [gradient, self._value(step.node), *map(self._value, node.inputs)]
         known = dict(zip(step.arguments, terms, strict=True))
-        return known, MEAN_REMARK if is_mean_loss(node) else ""
+        remark = UNSAID if node.op in (multiply, divide) else MEAN_REMARK  # a 0.5 may look like 1/m
+        return known, remark if is_mean_loss(node) else ""
 
     def _value(self, node: Node) -> Term:
         """A forward value's name or, for a small unnamed one such as `1 - A2`, its formula."""
@@ -247,8 +267,9 @@ class _Writer:
         """The one line of a closed function or module: `dA, dW = linear.backward(dZ)`."""
         inside = set(fold.ops)
         ops = [self.turns.rewritten[x] for x in fold.ops if x in self.users]
-        inputs = {x: 0 for node in ops for x in node.inputs if x.requires_grad and x not in inside}
-        results = [x for x in fold.ops if x in self.users and x in self.crossing]
+        taken = {x: 0 for node in ops for x in node.inputs if x.requires_grad and x not in inside}
+        inputs = sorted(taken, key=lambda x: is_parameter(self.turns.copies.get(x) or x))
+        results = [x for x in fold.ops if x in self.users and x in self.results]
         self.mentioned.update(inputs, results)
         names = self.variables.gradients
         left, right = (", ".join(names[x] for x in side) for side in (inputs, results))
@@ -266,10 +287,13 @@ class _Writer:
                 picked = (nodes[at] for at in spread(len(nodes), 5))
                 sizes = (f"{self.sizes[x]:.2g} at … = {index[x][0]}" for x in picked)
                 notes.append(f"max |{gradient_name(name)}[…]|: {', '.join(sizes)}")
-        remarks = [f"{len(loop.turns)} turns"] if is_outermost else []  # an inner one's may change
-        remarks += [f"carrying {', '.join(carried)}"] if carried else []
-        letter = loop.label[-1] if re.fullmatch("for [ijklnst]", loop.label) else ""
-        return Loop(loop, True, letter, ", ".join(remarks), tuple(notes))
+        count = f"{len(loop.turns)} " * is_outermost  # an inner one's may change
+        state = f", carrying {', '.join(carried)}" if carried else ""
+        # The user's letter, if it counts as we do. If not, one that their code does not have.
+        own = re.findall("^for ([ijklnst])$", loop.label) * (self.turns.starts[loop] is not None)
+        theirs = (*loop.code.co_varnames, *loop.code.co_names) if loop.code else ()
+        letters = "".join([*own, *(x for x in "tsijnr" if x not in theirs)])
+        return Loop(loop, True, letters, f"… counts the graph's {count}turns{state}", tuple(notes))
 
     def _forward(self, headers: dict[Fold, Loop]) -> list[Line]:
         """Say what the mentioned nodes with no name are, in terms of those that the user knows."""
@@ -295,10 +319,17 @@ class _Writer:
 
 
 def _placed(
-    blocks: Iterable[tuple[Block, list[Line]]], headers: dict[Fold, Loop]
+    blocks: Iterable[tuple[Block, list[Line]]],
+    headers: dict[Fold, Loop],
+    open_turns: Mapping[tuple[Fold, int], str] = {},
 ) -> Iterator[Placed]:
+    """The lines in their loops. Those of an open turn stand outside, and so cut the loop in two."""
     for block, lines in blocks:
-        yield from (Placed(x, tuple(headers[y] for y in block.loops), block.index) for x in lines)
+        turns = [*zip(block.loops, block.index, strict=True)]
+        label = ", ".join(open_turns[x] for x in turns if x in open_turns)
+        around = [x for x in turns if x not in open_turns]
+        loops, index = tuple(headers[loop] for loop, _ in around), tuple(t for _, t in around)
+        yield from (Placed(line.remarking(label), loops, index) for line in lines)
 
 
 def _with_lines(folding: Folding, given: dict[Node, str]) -> set[Node]:

@@ -30,8 +30,8 @@ class Loop(NamedTuple):
 
     key: Hashable
     backwards: bool = False
-    letter: str = ""  # the user's variable
-    remark: str = ""
+    letters: str = "tsijk"  # for its variable, the first that is free
+    remark: str = ""  # here and in the notes, … stands for that variable
     notes: tuple[str, ...] = ()  # comments, to come after it
 
 
@@ -63,7 +63,9 @@ def roll_up(lines: Iterable[Placed], vocabulary: Vocabulary) -> list[Line]:
     """
     rows: list[_Row] = []
     _merge(rows, _with_runs(lines), ())
-    return list(_write(rows, {()}, [], vocabulary))
+    written = list(_write(rows, {()}, [], vocabulary))
+    last = {line.text: line for line in written}  # a loop that is cut in two has its notes once
+    return [line for line in written if not line.text.startswith("#") or last[line.text] is line]
 
 
 def _split(text: str) -> tuple[tuple[str, ...], list[str]]:
@@ -80,7 +82,9 @@ def _with_runs(lines: Iterable[Placed]) -> Iterator[Placed]:
         run = list(group)
         for k, (line, loops, index) in enumerate(run):
             is_long = len(run) >= MANY and "[" in line.text.partition("=")[0]
-            yield Placed(line, (*loops, Loop(key, letter="k")), (*index, k)) if is_long else run[k]
+            yield (
+                Placed(line, (*loops, Loop(key, letters="kji")), (*index, k)) if is_long else run[k]
+            )
 
 
 def _merge(rows: list[_Row], lines: Iterable[Placed], index: Index) -> None:
@@ -119,10 +123,9 @@ def _write(
 
 def _write_row(row: _Row, letters: list[str], vocabulary: Vocabulary) -> Iterator[Line]:
     def one_text(texts: Mapping[Index, str]) -> str:
-        """The text that gives each of these in its turn. They are like the first, or left out."""
-        split = {index: _split(text) for index, text in texts.items() if text}
-        between, _ = next(iter(split.values()), (("",), []))
-        numbers = {index: each for index, (rest, each) in split.items() if rest == between}
+        """The text that gives each of these in its turn. They differ only in their numbers."""
+        between, _ = _split(next(iter(texts.values())))
+        numbers = {index: _split(text)[1] for index, text in texts.items()}
         text = between[0]
         for place, after in enumerate(between[1:]):
             number = _formula({i: each[place] for i, each in numbers.items()}, letters, vocabulary)
@@ -135,18 +138,20 @@ def _write_row(row: _Row, letters: list[str], vocabulary: Vocabulary) -> Iterato
         line = next(iter(row.lines.values()))
         if letters:
             text = one_text({index: each.text for index, each in row.lines.items()})
-            remark = one_text({index: each.remark for index, each in row.lines.items()})
+            remarks = {index: each.remark for index, each in row.lines.items()}
+            holds = len({_split(each)[0] for each in remarks.values()}) == 1  # in every turn
+            remark = one_text(remarks) if holds else ""
             shapes = {each.shape for each in row.lines.values()}
             line = Line("", text, line.shape if len(shapes) == 1 else None, remark)
         yield line
         return
     taken = vocabulary.taken.union(letters)
-    spare = (f"t{'_' * n}" for n in itertools.count())
-    letter = next(x for x in itertools.chain(loop.letter, "tsijk", spare) if x not in taken)
+    spare = (f"t{'_' * n}" for n in itertools.count(1))
+    letter = next(x for x in itertools.chain(loop.letters, spare) if x not in taken)
     bounds = one_text({index: f"range({x.start}, {x.stop})" for index, x in row.turns.items()})
     bounds = bounds.replace("range(0, ", "range(")
     head = f"for {letter} in {f'reversed({bounds})' if loop.backwards else bounds}:"
-    yield Line("", head, None, loop.remark)
+    yield Line("", head, None, loop.remark.replace("…", letter))
     turns = {(*index, t) for index, each in row.turns.items() for t in each}
     yield from map(Line.indented, _write(row.body, turns, [*letters, letter], vocabulary))
     yield from (Line("", f"# {note.replace('…', letter)}") for note in loop.notes)

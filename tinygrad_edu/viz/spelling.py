@@ -61,7 +61,7 @@ class Vocabulary:
         self._lists: dict[str, list[object]] = {}
 
     def numbered(self, stem: str) -> str:
-        """`t1`, then `t2`: a new name whose gradient's name is free too."""
+        """`u1`, then `u2`: a new name whose gradient's name is free too."""
         stem += "_" if stem[-1].isdigit() else ""
         while True:
             self._counts[stem] = self._counts.get(stem, 0) + 1

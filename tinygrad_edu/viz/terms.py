@@ -20,6 +20,7 @@ from ..ops.shape import astype_op, broadcast_to_op, copy, reshape_op, transpose_
 
 Atom = enum.Enum("Atom", "NAME NUMBER FULL CONSTANT SOURCE ADD_TO")
 NAME, NUMBER, FULL, CONSTANT, SOURCE, ADD_TO = Atom
+UNSAID = "a count"  # as a remark: the number is divided by last, as m is, but nothing is said
 
 
 @dataclass(eq=False, slots=True)
@@ -163,13 +164,15 @@ class Algebra:
         is_product = x.op is matmul and all(len(each.shape) == ndim for each in x.inputs)
         if is_product and axes == (*range(ndim - 2), ndim - 1, ndim - 2):  # (a @ b).T is b.T @ a.T
             factors = [self._transposed(factor, axes) for factor in reversed(x.inputs)]
+            if any(each.op is FULL and each.shape == (1, 1) for each in factors):  # only a number
+                return self.arithmetic(multiply, factors, term)
             return self._keep(Term(matmul, term.shape, term.dtype, factors))
         return self._transposed(x, axes)
 
     def _transposed(self, x: Term, axes: Shape) -> Term:
         if x.op is transpose_op:
             x, axes = x.inputs[0], tuple(x.options["axes"][axis] for axis in axes)
-        if list(axes) == sorted(axes):
+        if list(axes) == sorted(axes) or (x.op is FULL and x.shape == (1, 1)):
             return x
         shape = tuple(x.shape[axis] for axis in axes)
         return self._keep(Term(transpose_op, shape, x.dtype, [x], {"axes": axes}))

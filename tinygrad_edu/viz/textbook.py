@@ -18,7 +18,7 @@ from ..inspection.activations import steps_between
 from ..ops import add, divide, matmul, multiply, negative, relu, subtract
 from ..ops.activations import softmax_op
 from ..ops.piecewise import gate
-from ..ops.reductions import mean_op
+from ..ops.reductions import max_op, mean_op
 from ..ops.shape import reshape_op
 
 RELU = Op(relu.forward)  # as the notes have it. It stands in only where no score is 0.
@@ -69,7 +69,7 @@ def _as_one_op(node: Node, users: Mapping[Node, list[Node]], keep: Container[Nod
 
 
 def is_mean_loss(node: Node) -> bool:
-    """Whether this is one number and a mean, perhaps as `-np.sum(x) / m` or `1 / m * np.sum(x)`."""
+    """Whether this is one number, and a mean or like one: `-np.sum(x) / m`, `1 / m * np.sum(x)`."""
     if math.prod(node.shape) != 1:
         return False
     if node.op not in (multiply, divide):
@@ -86,23 +86,31 @@ def is_mean_loss(node: Node) -> bool:
     return any(m > 1 and factor == 1 / m for m in (*shape, math.prod(shape)))
 
 
+def is_idle_max(node: Node, users: Mapping[Node, list[Node]], sizes: Mapping[Node, float]) -> bool:
+    """Whether this is the max of `Z - Z.max()`, and its gradient is 0, as before a softmax."""
+    beside = users.get(node.inputs[0], []) if node.op is max_op else []
+    shifts = (x for x in beside if x.op is subtract and x.inputs[1] in (node, *users[node]))
+    return any(sizes[node] < 1e-5 * sizes.get(x, 0) for x in shifts)
+
+
 def prediction_minus_target(
     out: Node, at_scores: Array, users: Mapping[Node, list[Node]], rewritten: Mapping[Node, Node]
 ) -> tuple[Node | None, int] | None:
     """`Y` and `m`, if the gradient at the scores of the probabilities `out` is `(out - Y) / m`.
 
     That is what the chain rule through any cross-entropy cancels down to. `Y` is `None` if it is
-    the one-hot form of some labels.
+    the one-hot form of some labels. If `out` is negative, it holds their logarithms.
     """
     near = [out]
     for node in near:  # which grows as we go
-        near += users[node][: NEAR - len(near)]
+        near += users.get(node, [])[: NEAR - len(near)]
     constants = [x for node in near[1:] for x in rewritten[node].inputs if not x.requires_grad]
     targets: dict[Node | None, Array] = {x: x.value for x in constants if not x.is_number}
     targets[None] = at_scores < 0
+    chances = np.exp(out.value) if (out.value < 0).any() else out.value
     for known, target in targets.items():
         if target.size == at_scores.size and 0 < largest(at_scores) < np.inf:
-            error = out.value - target.reshape(out.shape)
+            error = chances - target.reshape(out.shape)
             m = np.rint(largest(error) / largest(at_scores))
             if largest(error - m * at_scores) < 1e-4 * largest(error):
                 return known, int(m)

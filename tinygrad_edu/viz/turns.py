@@ -14,6 +14,7 @@ import numpy as np
 
 from ..core import Node
 from ..inspection import Fold, find_users
+from ..naming.bytecode import first_count
 from ..ops.indexing import scatter_all, setitem
 from ..ops.shape import copy
 
@@ -37,6 +38,7 @@ class Family:
 
     members: dict[Index, Node] = field(default_factory=dict)
     is_input: bool = False  # they come from outside, as `x[t]` does, or a layer's `W[t]`
+    loops: tuple[Fold, ...] = ()
 
     @property
     def requires_grad(self) -> bool:
@@ -58,17 +60,25 @@ class Turns:
     in a copy for that, so that `W2` keeps its own name and gradient.
     """
 
-    def __init__(self, whole: Fold, closed: Container[Fold], fused: Mapping[Node, Node]) -> None:
+    def __init__(
+        self, whole: Fold, closed: Container[Fold], fused: dict[Node, Node], named: Container[Node]
+    ) -> None:
         self.closed = closed
         # The graph itself must not change, so each op's new form is a node that stands beside it.
         self.rewritten = {node: fused.get(node, node) for node in whole.ops}
+        for node in whole.ops:  # `W.copy()`, as `tg.grad` makes it, reads as `W`
+            for position, x in enumerate(self.rewritten[node].inputs):
+                if x.op is copy and x not in named:
+                    self._replace(Use(node, position, x), self.rewritten[x].inputs[0])
         self.blocks = [Block((), ())]
         self.family: dict[Node, Family] = {}
         self.index: dict[Node, Index] = {}
         self.copies: dict[Node, Node] = {}  # each that we put in, and what it is a copy of
-        self._families: dict[Hashable, Family] = defaultdict(Family)
+        self._families: dict[Hashable, Family] = {}
         self._loops: dict[Hashable, Fold] = {}
         self._before: dict[tuple[Fold, Index], Block] = {}  # the block before each run of a loop
+        self.starts: dict[Fold, int | None] = {}  # of the user's own counter, if a loop has one
+        self.folds: dict[tuple[Fold, int], Fold] = {}  # each turn, by its loop and its index
         self._cut(whole, Counter())
         self.block = {node: block for block in self.blocks for node in block.nodes}
         self.filled: dict[Node, Family] = {}  # see `_as_one_stack`
@@ -104,13 +114,17 @@ class Turns:
             if isinstance(part, Node):
                 block.nodes.append(part)
                 if block.loops:
-                    self._add_member(part, self._families[key], block.index)
+                    family = self._families.setdefault(key, Family(loops=block.loops))
+                    self._add_member(part, family, block.index)
             elif block.closed or part not in self.closed:
                 self._cut(part, seen)
             elif part.turns:
                 loops = (*block.loops, self._loops.setdefault(key, part))
                 self._before[loops[-1], block.index] = block
-                for t, turn in enumerate(part.turns):
+                sites = [site for site in part.ops[0].source if site[0] is part.code]
+                self.starts[loops[-1]] = first_count(sites[0], part.label[4:]) if sites else None
+                for t, turn in enumerate(part.turns, self.starts[loops[-1]] or 0):
+                    self.folds[loops[-1], t] = turn
                     self.blocks.append(Block(loops, (*block.index, t)))
                     self._cut(turn, Counter())
                 self.blocks.append(Block(block.loops, block.index))
@@ -172,7 +186,7 @@ class Turns:
         # The four gates of an LSTM all take one `x[t]`.
         shared = (x for x in self._families.values() if x.is_input)
         family = next((x for x in shared if self._holds(x, uses, axes)), None)
-        family = family or self._families.setdefault(uses[0], Family(is_input=True))
+        family = family or self._families.setdefault(uses[0], Family({}, True, block.loops))
         before = self._before[block.loops[0], ()]
         for use in uses:
             self._use_member(use, family, self._turn_of(use, axes), before)

@@ -35,6 +35,7 @@ class Variables:
         self.expressions = find_expressions(order[-1], given)
         self.given = given.keys() - turns.family.keys()  # the nodes that need no introduction
         self.parts: dict[Hashable, list[str]] = defaultdict(list)  # u1, u2, … of each loop
+        self.meanings: dict[Family, str] = {}  # the `x[T - t]` that we call `x_turn[t]`
 
         # First the name that each node or family would like, and then names that do not clash.
         own = name_all(order, given | self.quoted)
@@ -83,9 +84,14 @@ class Variables:
         if sum(map(bool, names)) < len(nodes) / 2:
             return ""
         middle = len(named) // 2  # the last may have the name that a caller gave it
-        one, other = (re.split(r"(\d+|_[a-z]$)", named[at]) for at in (middle - 1, middle))
-        shared = "".join(x for x, y in zip(one, other, strict=False) if x == y)
-        return shared.replace("..", ".").partition("[")[0].rstrip("_." * (len(named) > 1))
+        one, other = (re.split(r"(\d+|_[a-z]+$)", named[at]) for at in (middle - 1, middle))
+        shared = "".join(x for x, y in zip(one, other, strict=False) if x == y).replace("..", ".")
+        stem, _, index = (shared := shared.rstrip("_." * (len(named) > 1))).partition("[")
+        counters = (f"{x.label[4:]}]" for x in family.loops if self.turns.starts[x] is not None)
+        if index and index not in counters:  # our `x[3]` would not be the user's
+            self.meanings[family] = shared
+            return f"{stem}_turn"
+        return stem
 
     def nodes_of(self, names: Iterable[str], block: Block) -> Iterator[Node]:
         """The nodes that these names of values and gradients stand for in a block."""
@@ -118,7 +124,7 @@ class Variables:
                 starts[self.gradients[node]] = f"np.zeros_like({self.names[node]})"
         if self.exact or not starts:
             return [Line(name, zeros) for name, zeros in starts.items()]
-        return [Line("", " = ".join([*starts, "0"]), remark="these are added up")]
+        return [Line("", " = ".join([*starts, "0"]), remark="these sums start at 0")]
 
     def legend(self, mentioned: set[Node]) -> list[Line]:
         """What the mentioned names stand for that we made up, and that no op made."""
@@ -129,10 +135,13 @@ class Variables:
             if isinstance(each, Node):
                 if not (each.op or each in self.given or each in self.quoted):
                     lines.append(Line(name, self._origin(each), each.shape))
+            elif each in self.meanings:
+                lines.append(Line(f"{name}[:]", f"your {self.meanings[each]}, in each turn"))
             elif each.is_input:
                 nodes = [self.turns.copies[x] for x in each.members.values()]
                 if each.requires_grad:
-                    lines.append(Line(f"{name}[:]", _some([self.names[x] for x in nodes])))
+                    whole = f"{name}[{min(each.members)[0] or ''}:]"
+                    lines.append(Line(whole, _some([self.names[x] for x in nodes])))
                 elif each.members[min(each.members)] not in self.given:
                     lines.append(Line(f"{name}[:]", f"{self._origin(nodes[0])}, in each turn"))
         for name, value in self.vocabulary.values.items():
@@ -154,7 +163,8 @@ def _some(items: Collection[object]) -> str:
 
 
 def _describe(array: Array) -> str:
-    return str(array.tolist()) if array.size <= 4 else f"an array of {array.dtype}"
+    text = str(array.tolist()) if array.size <= 4 else f"an array of {array.dtype}"
+    return re.sub(r"\d+\.\d{6,}", lambda number: f"{float(number[0]):.6g}", text)
 
 
 def _on_one_line(name: str) -> str:

@@ -57,7 +57,7 @@ def test_a_broadcast_is_seen_being_summed(visit):
 def test_a_formula_is_also_given_without_its_temporary(visit):
     page = visit(networks.two_layers()[0])
     go_to_gradient(page, "W2")
-    assert page.inner_text("h2") == "dW2 = dt2 @ A1.T = dZ2 @ A1.T"
+    assert page.inner_text("h2") == "dW2 = dtmp2 @ A1.T = dZ2 @ A1.T"
 
 
 def test_a_heat_map_gives_the_number_under_the_pointer(visit):

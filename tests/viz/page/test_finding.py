@@ -16,7 +16,7 @@ def test_the_last_step_says_where_the_inf_and_the_nan_were_born(visit):
     assert "lowers" not in page.inner_text("#panel")
     inf, _, nan = page.locator(".alarm").all_inner_texts()
     assert inf.startswith("An inf was born in the forward pass")
-    assert inf.endswith("= np.log(t4). At [0, 1] it is -inf, from t4 = 0.")
+    assert inf.endswith("= np.log(tmp4). At [0, 1] it is -inf, from tmp4 = 0.")
     assert nan.endswith("At [0, 1] it is nan, from dexp_out1 = -inf, exp_out1 = 0.")
     assert box(page, "cost").locator(".born").inner_text() == "inf"
     assert box(page, "sigmoid").locator(".born").inner_text() == "nan"

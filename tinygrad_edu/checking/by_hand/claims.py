@@ -55,7 +55,8 @@ class Keys:
         if name in self.named:
             return Claim(name, self.named[name], as_gradient(value, name))
         # `A1` has several versions if it is assigned again: `A1_1`, `A1_2`.
-        numbered = re.compile(re.escape(name) + (r"_?\d+" if name[-1:].isalpha() else r"_\d+"))
+        ending = r"(_?\d+|_[a-z])" if name[-1:].isalpha() else r"_\d+"
+        numbered = re.compile(re.escape(name) + ending)
         versions = [n for n, each in self.names.items() if n.op and numbered.fullmatch(each)]
         if value is not None and versions:
             return Claim(key, None, as_gradient(value, key), versions)

@@ -51,8 +51,8 @@ def _carried(
     """What each turn hands on, named `h` for `h1` and `h2`, and its gradient's size by turn."""
     known = {node: number_text(sizes[node]) for node in chain if node in sizes}
     by_turn = [next((known[x] for x in turn.ops if x in known), None) for turn in loop.turns]
-    name = entries[chain[len(chain) // 2]]["name"]  # a made-up `t7` stays as it is
-    return {"name": re.sub(r"(?<!^t)(?<=\D)(_?\d+|\[\d+\])$", "", name), "sizes": by_turn}
+    name = entries[chain[len(chain) // 2]]["name"]  # a made-up `tmp7` stays as it is
+    return {"name": re.sub(r"(?<!^tmp)(?<=\D)(_?\d+|\[\d+\])$", "", name), "sizes": by_turn}
 
 
 def _textbook(box: Box, activations: Mapping[Node, Node], entries: Mapping[Node, Entry]) -> Entry:

@@ -120,11 +120,11 @@ function pathNote(node, path, name, result) {
   ];
 }
 
-/** `dt2 @ A1.T = dZ2 @ A1.T`, where the temporary t2 only passed on the gradient of Z2. */
+/** `dtmp2 @ A1.T = dZ2 @ A1.T`, where the temporary tmp2 only passed on the gradient of Z2. */
 function asInTheNotes({ user, formula }) {
   const { name, paths = [] } = user;
   const isPassedOn = paths.length === 1 && paths[0].formula === paths[0].user.gradientName;
-  if (!isPassedOn || !/^t\d+$/.test(name)) return formula;
+  if (!isPassedOn || !/^tmp\d+$/.test(name)) return formula;
   const plain = formula.replace(new RegExp(`\\bd${name}\\b`, "g"), () => paths[0].formula);
   return plain === formula || formula.length > LONG_FORMULA / 2 ? formula : `${formula} = ${plain}`;
 }
