@@ -75,4 +75,7 @@ def test_how_an_op_is_written_follows_from_where_it_is_exported():
 def test_a_label_shows_where_each_array_stands_in_an_index():
     x = tg.Tensor(np.ones((2, 3, 4)), requires_grad=True)
     node = x[[0, 1], :, [1, 1]].node
-    assert (call_text(node), operand_labels(node)) == ("index [i, :, j]", ["x", "i", "j"])
+    assert (call_text(node), operand_labels(node)) == (
+        "index [i, :, j]",
+        ["", "index i", "index j"],
+    )
