@@ -155,6 +155,26 @@ def lstm(turns=100):
     return loss, p
 
 
+def lstm_with_a_cell(turns=100):
+    """The cell is a function, so that ten parameters go into one box."""
+
+    def lstm_cell_forward(x, a_prev, c_prev, p):
+        z = np.concatenate([a_prev, x])
+        f, i, o = (sigmoid(p[f"W{gate}"] @ z + p[f"b{gate}"]) for gate in "fio")
+        c_next = f * c_prev + i * np.tanh(p["Wc"] @ z + p["bc"])
+        a_next = o * np.tanh(c_next)
+        return a_next, c_next, sigmoid(p["Wy"] @ a_next + p["by"])
+
+    p = _weights(**{f"W{x}": (5, 8) for x in "fioc"}, **{f"b{x}": (5, 1) for x in "fioc"})
+    p |= _weights(Wy=(2, 5), by=(2, 1))
+    xs = np.random.default_rng(1).normal(size=(turns, 3, 10))
+    (a_next, c_next), y = np.zeros((2, 5, 10)), Tensor(np.zeros((turns, 2, 10)))
+    for t in range(turns):
+        a_next, c_next, y[t] = lstm_cell_forward(xs[t], a_next, c_next, p)
+    loss = -np.sum(np.log(y)) / 10
+    return loss, p
+
+
 def lstm_layer(turns=100):
     tg.seed(0)
     model = nn.LSTM(3, 8)

@@ -96,6 +96,39 @@ def test_nan_and_inf_are_shown_and_counted_even_outside_the_corner(visit):
     assert page.locator(".result small.bad").all_inner_texts() == ["2 nan", "1 inf"]
 
 
+@pytest.mark.parametrize(("score", "count"), [(40.0, 1), (30.0, 0)])
+def test_a_cross_entropy_says_when_its_log_was_stopped(visit, score, count):
+    A = tg.sigmoid(Tensor([1.0, score, 40.0], requires_grad=True))
+    J = tg.binary_cross_entropy(A, np.array([1.0, 0.0, 1.0]))
+    page = visit(J, address="#forward=J")
+    assert page.locator("figure").first.locator("td").all_inner_texts().count("1") == 1 + count
+    for _ in "its step", "the last":
+        assert page.get_by_text("stopped at -100 in J, for 1 of the").count() == count
+        page.keyboard.press("End")
+
+
+@pytest.mark.parametrize("score", [6.3, 9.0, 12.0, 25.0])
+def test_the_line_to_check_by_hand_checks_near_saturation(visit, score):
+    z = Tensor([score, 1.0], requires_grad=True)
+    page = visit(np.log(1 - tg.sigmoid(z)).sum(), address="#backward=z")
+    da, a, dz = (float(x.split()[-1]) for x in page.locator(".check code").all_inner_texts())
+    assert dz == pytest.approx(da * a * (1 - a), rel=2e-3)
+
+
+def test_the_line_to_check_by_hand_checks_where_operands_cancel(visit):
+    a, b = Tensor([1000.125, 1.0], requires_grad=True), Tensor([1000.0, 3.0])
+    c = a - b
+    page = visit(c.sum(), address="#forward=c")
+    assert page.inner_text(".check") == "At [0]: a = 1000.125, b = 1000 gives c = 0.125."
+
+
+@pytest.mark.parametrize("last", [-1.0, 1.0])
+def test_the_last_step_says_if_every_gradient_is_zero_even_outside_the_corner(visit, last):
+    w = Tensor([*-np.ones(99), last], requires_grad=True)
+    text = visit(tg.relu(w).sum(), address="#end").inner_text("#panel")
+    assert ("a step changes nothing" in text) == (last < 0)
+
+
 def test_empty_arrays_and_masks_can_be_stepped_through(visit):
     x = Tensor([1.0, -2.0], requires_grad=True, name="x")
     screens = walk(visit(x[:0].sum() + tg.where(x > 0, x, 0.0).sum()))
@@ -119,6 +152,16 @@ def test_keys_step_and_stop_at_the_ends(visit):
     for key, step in zip(keys, [0, 1, 4, 3, 8, 8, 0], strict=True):
         page.keyboard.press(key)
         assert page.inner_text("#counter") == f"{step} / 8"
+
+
+def test_up_and_down_scroll_a_step(visit):
+    page = visit(networks.two_layers()[0], size=(800, 300), address="#end")
+    tops = []
+    for key in "ArrowDown", "ArrowDown", "ArrowUp":
+        page.keyboard.press(key)
+        tops.append(page.evaluate("panel.scrollTop"))
+    assert 0 < tops[0] == pytest.approx(tops[2], abs=1)
+    assert tops[1] > tops[0]
 
 
 def test_play_runs_to_the_end_and_stops(visit):

@@ -13,7 +13,7 @@ from .screen import SCREEN, assert_shows, box
 def test_the_last_step_says_where_the_inf_and_the_nan_were_born(visit):
     page = visit(networks.saturated()[0])
     page.keyboard.press("End")
-    assert "lowers" not in page.inner_text("#panel")
+    assert page.inner_text("h2") == "Not every number is finite"
     inf, _, nan = page.locator(".alarm").all_inner_texts()
     assert inf.startswith("An inf was born in the forward pass")
     assert inf.endswith("= np.log(tmp4). At [0, 1] it is -inf, from tmp4 = 0.")
@@ -65,7 +65,18 @@ def test_a_weight_is_found_by_name_and_the_last_step_links_to_every_one_in_order
     page.locator("#panel a").last.click()
     assert page.inner_text("h2 b") == "d(layers.5.bias)"
     page.fill("#search", "nonesuch")
-    assert page.inner_text("h2") == "No tensor has that name"
+    assert page.inner_text("h2") == "Nothing is called “nonesuch”"
+
+
+def test_a_box_is_found_by_its_title_and_the_arrows_move_through_what_is_found(visit):
+    page = visit(networks.four_layers()[0])
+    page.fill("#search", "RELU")
+    assert page.locator(".found button").all_inner_texts() == ["relu"] * 3
+    page.press("#search", "ArrowDown")
+    for key in "ArrowDown", "ArrowDown", "ArrowUp", "Enter":
+        page.keyboard.press(key)
+    assert page.evaluate(SCREEN)["lit"] == ["relu"]
+    assert page.locator("#panel figcaption").last.inner_text().endswith("(7, 50)")  # layer 2's
 
 
 def test_the_step_is_kept_by_a_double_click_a_reload_and_back(visit):
@@ -87,7 +98,12 @@ def test_the_step_is_kept_by_a_double_click_a_reload_and_back(visit):
 
 
 @pytest.mark.parametrize(
-    ("address", "name"), [("#backward=exp_out1", "dexp_out1"), ("#forward=gone&open=x.99", "From")]
+    ("address", "name"),
+    [
+        ("#backward=exp_out1", "dexp_out1"),
+        ("#backward=dW", "dW"),
+        ("#forward=gone&open=x.99", "Nothing is called “gone”"),
+    ],
 )
 def test_an_address_can_be_written_by_hand(visit, address, name):
     assert visit(networks.saturated()[0], address=address).inner_text("h2 b").startswith(name)
@@ -126,10 +142,15 @@ def test_a_convolution_explains_its_words_and_shows_any_filter(visit):
     for chosen in range(16):
         page.select_option(".result select", str(chosen))
         assert_shows(page.evaluate(SCREEN)["result"], tensors["0.weight"].grad[chosen])
+    assert page.input_value("figure.gradient:not(.result) select") == "15"  # that filter's channel
+    counter = page.inner_text("#counter")
+    page.press(".result select", "ArrowRight")
+    assert page.inner_text("#counter") != counter
 
     page.fill("#search", "3.weight")
     page.keyboard.press("Enter")
     page.locator(".result select").first.select_option("31")
     page.locator(".result select").last.select_option("9")
+    assert [x.input_value() for x in page.locator("select").all()] == ["31", "9", "31", "9"]
     wanted = tensors["3.weight"].grad.numpy()[31, 9]
     np.testing.assert_allclose(np.array(page.evaluate(SCREEN)["result"], float), wanted, 5e-3)

@@ -2,32 +2,29 @@
 
 import itertools
 import random
+import re
 
 import numpy as np
 import pytest
 
-from tinygrad_edu import Tensor
+from tinygrad_edu import Tensor, nn
 from tinygrad_edu.core import topological_order
-from tinygrad_edu.inspection import find_boxes, find_folds, open_at_first
+from tinygrad_edu.inspection import find_boxes, find_folds, is_repetition, open_at_first
 from tinygrad_edu.viz.formulas import derive
 
 from . import networks
 from .screen import SCREEN, TEXTS, assert_shows, box, walk
 
 MODELS = [networks.four_layers, networks.four_layers_written_out, networks.cnn, networks.unet]
-MODELS += [networks.rnn, networks.lstm, networks.lstm_layer, networks.transformer]
+MODELS += [networks.rnn, networks.lstm_with_a_cell, networks.lstm_layer, networks.transformer]
+MODELS += [pytest.param(lambda: networks.lstm(10), id="lstm")]
 RECTANGLES = "all => all.map((each) => each.getBoundingClientRect().toJSON())"
 
 
 @pytest.mark.parametrize("network", MODELS)
-def test_at_first_a_model_is_folded_as_in_its_picture_and_fits_the_screen(visit, network):
+def test_a_model_fits_the_screen_at_first_and_folds_as_its_picture_does(visit, network):
     loss, _ = network()
     page = visit(loss, size=(1920, 1080))
-    whole, names = find_folds(topological_order(loss.node)), derive(loss.node).names
-    boxes = [x for x in find_boxes(whole, open_at_first(whole)) if not x.node.is_number]
-    wanted = sorted(x.label or names[x.node] for x in boxes)
-    assert sorted(page.locator(".node b").all_inner_texts()) == wanted
-
     assert min(text["size"] for text in page.evaluate(TEXTS)) >= 11
     [view] = page.locator("#graph").evaluate_all(RECTANGLES)
     placed = page.locator(".node").evaluate_all(RECTANGLES)
@@ -36,6 +33,19 @@ def test_at_first_a_model_is_folded_as_in_its_picture_and_fits_the_screen(visit,
         assert view["top"] <= x["top"] < x["bottom"] <= view["bottom"]
     for a, b in itertools.combinations(placed, 2):
         assert a["top"] != b["top"] or a["right"] < b["left"] or b["right"] < a["left"]
+
+    whole, names = find_folds(topological_order(loss.node)), derive(loss.node).names
+    opened, choices = open_at_first(whole), random.Random(0)
+    for _ in range(4):
+        boxes = [x for x in find_boxes(whole, opened) if not x.node.is_number]
+        wanted = sorted(x.label or names[x.node] for x in boxes)
+        assert sorted(page.locator(".node b").all_inner_texts()) == wanted
+        if not (closed := [x.folds[0] for x in boxes if x.folds]):
+            break
+        fold = choices.choice(closed)
+        page.locator(".opener").nth(closed.index(fold)).dispatch_event("click")
+        opened -= {*fold.parent.turns} if is_repetition(fold.parent) else set()
+        opened |= {fold, fold.example} if is_repetition(fold) else {fold}
 
 
 @pytest.mark.parametrize("network", [networks.four_layers, networks.cnn, lambda: networks.lstm(5)])
@@ -51,7 +61,7 @@ def test_whatever_is_opened_and_closed_each_gradient_is_found_once(visit, networ
     }"""
     for _ in range(3):
         choices.choice(page.locator(".opener, .breadcrumbs button").all()).dispatch_event("click")
-        names = page.evaluate(found)
+        names = [x for x in page.evaluate(found) if not x.startswith("share of")]
         assert len(names) == len(set(names))
         assert {f"d{x}" if x.isidentifier() else f"d({x})" for x in tensors} <= set(names)
         box(page, page.locator(".node b").nth(-2).inner_text()).last.dispatch_event("click")
@@ -87,8 +97,8 @@ def test_a_loop_shows_its_count_what_it_carries_and_the_gradient_over_its_turns(
     assert [turn for turn, _ in ends] == ["turn 1", "turn 20"]
     np.testing.assert_allclose([float(size) for _, size in ends], sizes[::19], rtol=5e-3)
     high, low = np.log10(np.array(page.locator(".powers span").all_inner_texts(), float))
-    points = page.get_attribute(".plot polyline", "points").split()
-    drawn = [high - (high - low) * float(point.split(",")[1]) for point in points]
+    points = re.findall(r",(.+?)h", page.get_attribute(".plot .line", "d"))
+    drawn = [high - (high - low) * float(y) for y in points]
     np.testing.assert_allclose(drawn, np.log10(sizes), atol=0.01)
 
     page.fill("#panel input", "7")
@@ -99,6 +109,74 @@ def test_a_loop_shows_its_count_what_it_carries_and_the_gradient_over_its_turns(
     assert_shows(page.evaluate(SCREEN)["result"], tensors["states"][6].grad)
     page.click(".plot", position={"x": 1, "y": 9})
     assert page.locator(".fold b").all_inner_texts() == ["turns 2 to 20"]
+
+
+@pytest.mark.parametrize(("w", "word", "mark"), [(1e30, "inf", "bad"), (1e-30, "0", "zero")])
+def test_a_size_with_no_logarithm_is_a_gap_in_the_plot_and_not_a_plateau(visit, w, word, mark):
+    w, h = Tensor(np.float32([w]), requires_grad=True), Tensor(np.float32([0]))
+    for _ in range(8):
+        h = np.tanh(w * h)
+    page = visit((-5 * h).sum())
+    page.keyboard.press("b")
+    box(page, "turns 2 to 8").click()
+    assert re.findall("[ML]", page.get_attribute(".plot .line", "d")) == ["M", "L"]
+    assert page.get_attribute(f".plot .{mark}", "d").count("M") == 6
+    assert page.inner_text(".gaps").endswith(f"a size of {word}.")
+    assert page.inner_text(".ends :last-child") == "turn 8: 5"
+    assert "sign aside, on a log scale" in page.inner_text(".sizes figcaption")
+    assert page.locator("mark").all_inner_texts() == (["w * h"] if word == "inf" else [])
+
+
+def shown_share(page, name):
+    figure = page.locator(".result").filter(has_text=f"share of {name}")
+    return np.array(figure.locator("td").all_inner_texts(), float)
+
+
+def test_a_closed_function_shows_its_share_of_an_input_that_has_another_use(visit):
+    x = Tensor([1.0, 2.0], requires_grad=True)
+    s = networks.sigmoid(x)
+    page = visit((x * s).sum())
+    page.keyboard.press("b")
+    box(page, "sigmoid").click()
+    assert page.inner_text("h2") == "share of dx = ds * s * (1 - s)"
+    np.testing.assert_allclose(shown_share(page, "dx"), (x * s * (1 - s)).numpy(), rtol=5e-3)
+
+
+def test_the_turns_before_and_after_the_open_one_each_show_their_share_of_a_weight(visit):
+    w, total = Tensor(1.0, requires_grad=True), Tensor(0.0)
+    for t in range(9):
+        total = total + w * 2**t  # turn t + 1 sends back 2**t
+    page = visit(total + 1000 * w)
+    for turn, shares in (4, {"turns 1 to 3": 7, "turns 5 to 9": 496}), (8, {"turn 9": 256}):
+        page.keyboard.press("b")
+        page.locator(".fold").last.dispatch_event("click")
+        page.fill("#panel input", str(turn))
+        page.keyboard.press("Enter")
+        for name, share in shares.items():
+            page.keyboard.press("b")
+            box(page, name).dispatch_event("click")
+            assert shown_share(page, "dw").tolist() == [share]
+
+
+def test_a_closed_function_or_module_shows_the_line_that_called_it(visit):
+    class Squash(nn.Module):
+        def forward(self, x):
+            return networks.relu(x)
+
+    def halve(x, times):
+        return halve(x / 2, times - 1) / 2 if times else x
+
+    x = Tensor([1.0, 2.0], requires_grad=True)
+    y = halve(Squash()(networks.sigmoid(x)), 2)
+    page = visit(y.sum(), address="#start&open=")
+    lines = {"sigmoid": ["networks.sigmoid(x)"], "Squash": ["Squash()(networks.sigmoid(x))"]}
+    for (name, wanted), key in itertools.product(lines.items(), ["Home", "b"]):
+        page.keyboard.press(key)
+        box(page, name).click()
+        assert page.locator("mark").all_inner_texts() == wanted
+    page.fill("#search", "halve")
+    page.locator(".found button").last.click()  # the inner call, which the outer line did not make
+    assert page.locator("mark").all_inner_texts() == []
 
 
 def test_our_recurrent_layer_shows_the_gradient_fading_over_its_steps(visit):

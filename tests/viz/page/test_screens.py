@@ -13,7 +13,8 @@ PHONE = {"size": (390, 800), "has_touch": True, "is_mobile": True}
 
 def test_a_phone_cuts_off_no_number(visit):
     W = Tensor(np.full((3, 6), -1.23e-5), requires_grad=True, name="W")
-    for loss, name in ((W * W.numpy()).sum(), "W"), (networks.two_layers()[0], "b1"):
+    losses = [((W * factor).sum(), "W") for factor in (W.numpy(), 1 - 1e-15)]
+    for loss, name in [*losses, (networks.two_layers()[0], "b1")]:
         page = visit(loss, address=f"#backward={name}", **PHONE)
         page.tap("#numbers")
         edges = page.locator("td").evaluate_all("x => x.map(x => x.getBoundingClientRect().right)")
@@ -34,6 +35,21 @@ def test_a_pinch_zooms_and_a_tap_reads_a_heat_map(visit):
     heat_map = page.locator("#panel canvas")
     heat_map.tap(position={"x": heat_map.bounding_box()["width"] - 2, "y": 1})
     assert page.inner_text(".reading") == "[0, 19] = 19"
+
+
+def test_a_tapped_number_is_in_view_and_on_one_line_and_no_button_covers_the_graph(visit):
+    x = Tensor(np.full((32, 32), -6.25e-5), requires_grad=True, name="x")
+    page = visit(x.sum(), **PHONE | {"size": (390, 600)})
+    heat_map = page.locator("#panel canvas")
+    heat_map.evaluate("map => map.scrollIntoView({block: 'end'})")
+    place = heat_map.bounding_box()
+    page.touchscreen.tap(place["x"] + place["width"] - 2, place["y"] + place["height"] - 20)
+    [number] = page.locator(".reading *").evaluate("x => [...x.getClientRects()]")
+    assert number["bottom"] <= page.locator("footer").bounding_box()["y"] + 1
+    for button in page.locator("#zoom-in, #zoom-out, #fit, #theme").all():
+        place = button.bounding_box()
+        assert place["y"] + place["height"] < page.locator("#graph").bounding_box()["y"]
+        assert place["x"] + place["width"] <= 390
 
 
 def contrast(colours):

@@ -81,6 +81,13 @@ def test_paths_past_the_first_few_are_shown_as_one_sum():
     assert (shares, shown["others"]["count"]) == (["10", "9", "8", "7", "21"], 6)
 
 
+def test_the_first_and_last_turns_of_a_long_loop_keep_small_arrays_whole(monkeypatch):
+    monkeypatch.setattr("tinygrad_edu.viz.page.grids.CELLS", 1000)
+    story = tell(networks.rnn(50)[0].node)
+    grids = [story["grids"][entry(story, name)["value"]] for name in ("h1", "h25", "h50")]
+    assert [numbers(grid).shape for grid in grids] == [(8, 4), (2, 2), (8, 4)]
+
+
 def test_axes_of_length_one_do_not_hide_an_array():
     b = Tensor(np.arange(3.0).reshape(1, 3, 1, 1), requires_grad=True, name="b")
     story = tell(b.sum().node)
@@ -107,6 +114,7 @@ def test_an_overflow_that_leaves_the_loss_finite_is_named_as_the_cause_of_a_nan(
         ("inf", "forward", "np.exp(m)", [("m", "800")]),
         ("nan", "backward", "de * e", [("de", "0"), ("e", "inf")]),
     ]
+    assert not any("cause" in birth for birth in tell((1 / (1 + e)).sum().node)["births"])
 
 
 def test_a_nan_in_the_data_is_traced_to_it_past_a_harmless_mask():

@@ -47,7 +47,9 @@ function readAddress() {
   for (const fold of folds) if (opened?.includes(`${fold.id}`) ?? fold.open) openFolds.add(fold);
   refold();
   const phase = address.has("backward") ? "backward" : "forward";
-  const node = nodes.find((node) => node.name === address.get(phase) && node.stepIn[phase] !== undefined);
+  const [name, known] = [address.get(phase), nodes.filter((node) => node.stepIn[phase] !== undefined)];
+  const node = known.find((node) => node.name === name) ?? known.find((node) => node.gradientName === name);
   if (node && !opened) reveal(node, phase);
   else go(node?.stepIn[phase] ?? (address.has("end") ? Infinity : 0));
+  if (name && !node) showPanel(searchPanel(name));
 }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core import Array, Node
-from ..excerpts import number_text
+from .grids import cell_text
 
 MOST_OPERANDS = 4
 
@@ -53,7 +53,7 @@ def trace(
             "word": word,
             "name": name,
             "index": [*map(int, index)],
-            "number": number_text(array[index]),
+            "number": cell_text(array[index]),
             "operands": shown,
             "cause": inherited.get("inf"),  # as of the nan in 0 * inf
         }
@@ -66,10 +66,10 @@ def first_births(results: Sequence[Traced]) -> list[Birth]:
     for birth in (birth for result in results for birth in result.births.values()):
         for each in filter(None, [birth["cause"], birth]):
             firsts.setdefault((each["phase"], each["word"]), each)
-    return list(firsts.values())
+    return [{key: x[key] for key in x if key != "cause"} for x in firsts.values()]
 
 
 def _span(array: Array) -> str:
     """The least and the greatest element, as "1 … 5", or one number if they are equal."""
     ends = [np.min(array), np.max(array)] if np.size(array) else []
-    return " … ".join(dict.fromkeys(map(number_text, ends))) or "empty"
+    return " … ".join(dict.fromkeys(map(cell_text, ends))) or "empty"

@@ -1,5 +1,7 @@
 // Line charts of a gradient's size over the turns of a loop, on a log scale: does it vanish or explode?
 
+const hasLog = (size) => Number.isFinite(Math.log10(size));
+
 /** The powers of ten at the bottom and the top of a chart. */
 function logRange(sizes) {
   const powers = sizes.map(Math.log10).filter(Number.isFinite);
@@ -7,11 +9,16 @@ function logRange(sizes) {
   return { low: Math.min(Math.floor(Math.min(...powers)), high - 1), high };
 }
 
-/** The line alone. A zero lies on the floor, an inf or a nan on the ceiling. */
+/** The line alone. A log scale has no place for 0, inf or nan: each leaves a gap, with a mark. */
 function lineChart(kind, sizes, { low, high }) {
-  const height = (size) => (size === "0" ? 0 : isFiniteCell(size) ? (Math.log10(size) - low) / (high - low) : 1);
-  const points = sizes.flatMap((size, turn) => (size ? `${turn / (sizes.length - 1 || 1)},${1 - height(size)}` : []));
-  return makeSvg("svg", { class: kind, viewBox: "0 0 1 1", preserveAspectRatio: "none" }, makeSvg("polyline", { points: points.join(" ") }));
+  const paths = { line: "", zero: "", bad: "" };
+  sizes.forEach((size, turn) => {
+    const [x, y] = [turn / (sizes.length - 1 || 1), (high - Math.log10(size)) / (high - low)];
+    if (hasLog(size)) paths.line += `${hasLog(sizes[turn - 1]) ? "L" : "M"}${x},${y}h0`;
+    else if (size) paths[size === "0" ? "zero" : "bad"] += `M${x},0V1`;
+  });
+  const parts = Object.entries(paths).map(([name, d]) => makeSvg("path", { class: name, d }));
+  return makeSvg("svg", { class: kind, viewBox: "0 0 1 1", preserveAspectRatio: "none" }, ...parts);
 }
 
 /** The ops that run a whole loop, as `nn.LSTM`'s does. */
@@ -35,8 +42,10 @@ function sizeChart(name, sizes, turns) {
   const text = (at) => `${turns?.[at].label ?? `step ${at + 1}`}: ${sizes[at] ?? "none"}`;
   plot.onpointermove = plot.onpointerdown = (event) => (reading.textContent = text(turnAt(event)));
   plot.onclick = (event) => turns && openTurn(turns[turnAt(event)]);
+  const gaps = distinct(sizes.filter((size) => size && !hasLog(size))).join(" or ");
   return make("figure.sizes",
-    make("figcaption", "The largest element of the gradient at ", make("b", name)),
+    make("figcaption", "The gradient at ", make("b", name), ": its largest size, sign aside, on a log scale"),
     make("div", make("span.powers", make("span", `1e${powers.high}`), make("span", `1e${powers.low}`)), plot),
-    make("small.ends", make("span", text(known[0])), make("span", text(known.at(-1)))), reading);
+    make("small.ends", make("span", text(known[0])), make("span", text(known.at(-1)))),
+    gaps && make("small.gaps", `An upright line marks a size of ${gaps}.`), reading);
 }

@@ -7,7 +7,7 @@ const foldTitle = (box) => (box.folds[0].kind === "loop" ? `the loop “${foldLa
 function breadcrumbs({ node, phase, box, throughFold }) {
   const around = node ? foldsAround(throughFold ? box.node : opBehind(node, phase)) : [];
   const closed = around.findIndex((fold) => !openFolds.has(fold));
-  const closer = (fold) => Object.assign(button("", () => closeFold(fold), `− ${fold.label}`), { title: `Close ${fold.label}` });
+  const closer = (fold) => Object.assign(button("", () => showFold(fold), `− ${fold.label}`), { title: `Close ${fold.label}` });
   const buttons = (closed < 0 ? around : around.slice(0, closed)).map(closer);
   return buttons.length > 0 && make("nav.breadcrumbs", "Inside", buttons);
 }
@@ -53,7 +53,7 @@ function foldForwardPanel({ box }) {
   const isCall = fold.kind === "module" || fold.kind === "function";
   return [
     heading(`Forward · ${foldTitle(box)}`, listed(box.results, "name"), isCall && `${fold.label}(${listed(given, "name")})`),
-    sourceLine(box.node),
+    sourceLine(fold),
     loopNote(box),
     contentsNote(box, box.ops.map((op) => [op, "forward", op.formula])),
     make("div.row", figures(distinct([...given, ...box.inputs.filter(hasGradient)]), valueFigure),
@@ -61,20 +61,34 @@ function foldForwardPanel({ box }) {
   ];
 }
 
+/** The share that a box sends back to an input that has other uses too. See folds.py. */
+function shareFrom(box, { id }) {
+  const totals = box.folds.map((fold) => fold.shares[id]).filter(Boolean);
+  if (!isOtherTurns(box) || box.folds[0].number === 1) return grids[totals.at(-1)?.[0]];
+  return box.folds.at(-1) === longLoopOf(box).turns.at(-1) && grids[totals[0]?.at(-1)];
+}
+
 function foldBackwardPanel({ box, privateInputs, inner }) {
-  const [input] = privateInputs;
+  const shared = box.inputs.filter((node) => !privateInputs.includes(node) && shareFrom(box, node));
+  // What leaves the box: a whole gradient for an input that only it uses, and a share for any other.
+  const sent = [
+    ...privateInputs.map((node) => ({ node, name: node.gradientName, grid: node.gradient })),
+    ...shared.map((node) => ({ node, name: `share of ${node.gradientName}`, grid: shareFrom(box, node) })),
+  ];
+  const sentFigure = ({ node, name, grid }, options) => figure(link(node, "backward", name), grid, "gradient", options);
   const lines = [...inner, ...privateInputs].map((node) => [node, "backward", sumOfPaths(node)]);
   // One formula may go back through the whole fold: the textbook's, or that of its only op.
-  const whole = privateInputs.length === 1 && (box.folds[0].textbook ?? (!inner.length && input.paths.length === 1 && input.paths[0]));
+  const only = !inner.length && privateInputs[0]?.paths;
+  const whole = sent.length === 1 && (box.folds[0].textbook ?? (only?.length === 1 && only[0]));
   const paths = whole ? [whole] : lines.length > MOST_LINES ? [] : lines.flatMap(([node]) => node.paths);
   const reads = distinct(paths.flatMap((path) => path.reads));
   return [
-    heading(`Backward · through ${foldTitle(box)}`, listed(privateInputs, "gradientName") || "The shares of its inputs", whole?.formula),
-    sourceLine(box.node),
-    whole && box.ops.every((op) => op.elementwise) && workedBackward(whole.user ?? box.node, reads, input.gradientName, input.gradient),
+    heading(`Backward · through ${foldTitle(box)}`, listed(sent, "name") || listed(inner, "gradientName"), whole?.formula),
+    sourceLine(box.folds[0]),
+    whole && box.ops.every((op) => op.elementwise) && workedBackward(whole.user ?? box.node, reads, sent[0].name, sent[0].grid),
     loopNote(box),
     contentsNote(box, lines),
     make("div.row", figures(box.results.filter(hasGradient), gradientFigure), figures(reads, valueFigure),
-      input && resultFigures(privateInputs, gradientFigure)),
+      sent.length && resultFigures(sent, sentFigure)),
   ];
 }

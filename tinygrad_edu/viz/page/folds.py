@@ -1,21 +1,30 @@
 """A graph's folds (modules, functions, loops, turns) as data, for the page to open and close."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...core import Node
+from ...core import Array, Node
+from ...core.backward import widened
 from ...inspection import Box, Fold, find_boxes, find_folds, is_repetition, open_at_first
 from ..excerpts import number_text
 from ..formulas import derive
 from ..textbook import whole_activations
 from .glossary import mentions
+from .grids import Grids
+from .sources import call_of
 
 Entry = dict[str, Any]
+Shares = dict[Node, list[tuple[Node, Array]]]
+"""For each op, those of its operands that have other uses too, and the share that it sends each."""
 
 
 def describe_folds(
-    order: list[Node], entries: Mapping[Node, Entry], sizes: Mapping[Node, float]
+    order: list[Node],
+    entries: Mapping[Node, Entry],
+    sizes: Mapping[Node, float],
+    shares: Shares,
+    grids: Grids,
 ) -> list[Entry]:
     """An entry for each fold that can be closed. Each node's entry is told the innermost.
 
@@ -34,15 +43,34 @@ def describe_folds(
                 entry: Entry = {"id": len(described), "kind": fold.kind, "label": fold.label}
                 entry |= {"parent": entries[fold.ops[0]].get("fold"), "open": fold in at_first}
                 entry["leaves"] = leaves  # those that stay in sight while it is closed
+                entry |= {"source": call_of(fold), "shares": {}}
                 described[fold] = entry | _textbook(box, activations, entries)
                 for op in fold.ops:
                     entries[op]["fold"] = entry["id"]
+            for run in [box.folds, box.folds[::-1]][: len(box.folds)]:  # turns go both ways
+                for fold, node, total in _running_totals(run, shares):
+                    totals = described[fold]["shares"].setdefault(entries[node]["id"], [])
+                    totals.append(grids.add(total))
     for loop, entry in described.items():
         if loop.turns:
             entry |= {"count": len(loop.turns), "isLongLoop": is_repetition(loop)}
             entry["carried"] = [_carried(loop, chain, entries, sizes) for chain in loop.carried]
             entry["shownTurn"] = loop.turns.index(loop.example)
     return list(described.values())
+
+
+def _running_totals(folds: list[Fold], shares: Shares) -> Iterator[tuple[Fold, Node, Array]]:
+    """For each fold and input, the share that it and the folds before it send back to that input.
+
+    One box holds a loop's turns up to the open one, and another those from there to the end.
+    """
+    totals: dict[Node, Array] = {}
+    for fold in folds:
+        inputs = set(fold.inputs)
+        sent = [(x, share) for op in fold.ops for x, share in shares.get(op, []) if x in inputs]
+        for node, share in sent:
+            totals[node] = totals.get(node, 0) + widened(share)
+        yield from ((fold, node, totals[node]) for node in dict(sent))
 
 
 def _carried(

@@ -1,6 +1,6 @@
 // Drawing the boxes and arrows of the graph as HTML and SVG, and lighting those of the present step.
 
-const MOST_COLUMNS = 4;
+const [MOST_COLUMNS, LEAVES_IN_A_ROW] = [4, [Infinity, 4, 3, 2, 1]];
 const CHUNK = 150; // boxes. Of thousands, only the step's chunk and the two beside it are drawn.
 let drawn = {};
 
@@ -76,12 +76,14 @@ function drawArrow(arrow) {
   return (arrow.element = makeSvg("path", { d: path }));
 }
 
-/** Place the boxes, in the fewest columns that fit the window. */
+/** Place the boxes, in the longest rows and then the fewest columns that fit the window. */
 function layOut() {
   for (const box of boxes) box.width = widthOf(box);
-  const rows = arrange(boxes);
+  const fits = (scene) => fittingScale(scene) >= readableScale();
+  const fitsAcross = (most) => fits({ ...cutIntoColumns(arrange(boxes, most), 1), height: 0 });
+  const rows = arrange(boxes, LEAVES_IN_A_ROW.find(fitsAcross) ?? Infinity);
   const scenes = Array.from({ length: MOST_COLUMNS }, (_, more) => cutIntoColumns(rows, 1 + more));
-  camera.scene = scenes.find((scene) => fittingScale(scene) >= readableScale()) ?? scenes[0];
+  camera.scene = scenes.find(fits) ?? scenes[0];
   for (const box of boxes) {
     const { top, shift } = camera.scene.places[box.row];
     [box.middle, box.top] = [box.x + shift, top];

@@ -1,8 +1,14 @@
 // Arrays as tables of numbers and as heat maps. A grid is the corner of an array that the page kept, and
 // its `cells` are text: "1 2;3 4|5 6;7 8" is two matrices. document.py defines HUES.
 
-const [TABLE_ROWS, TABLE_COLUMNS, COLUMN_WIDTH] = [8, 6, 5.9]; // the last in ems of the panel
-const preferences = { numbers: false };
+const [TABLE_ROWS, TABLE_COLUMNS] = [8, 6];
+const columnWidth = (letters) => 1.1 + 0.53 * Math.max(letters, 9); // in ems of the panel
+const preferences = { numbers: false, indices: {} };
+
+/** Menus for axes of one length move together, as a filter and its channel of the result should.
+ * Where two axes of an array have that length we cannot tell which is meant, so they go alone. */
+const menuName = ({ shape, axes, kept = [] }, axis) =>
+  shape.some((size, at) => size === shape[axis] && at !== axis && !axes.includes(at) && kept[at] > 1) ? `${shape}:${axis}` : `${shape[axis]}`;
 
 /** The rows of one matrix of a grid: the first, or the one at an index of the array. */
 function cellsOf({ cells, kept = [], axes }, index = []) {
@@ -23,6 +29,7 @@ function colour(cell, scale, strength = 1) {
 
 const tinted = (element, background) => Object.assign(element, { style: `background: ${background}` });
 const numberCell = (cell, scale) => (isFiniteCell(cell) ? tinted(make("td", cell), colour(cell, scale, 0.42)) : make("td.bad", cell));
+const unbroken = (text) => make("span.unbroken", text); // or a line may end in "6.2e-"
 const swatch = (cell) => tinted(make("i.swatch"), colour(cell, 1));
 
 /** Give a canvas one pixel for each cell. */
@@ -43,10 +50,11 @@ function heatMap(cells, scale, indexOf) {
   const side = clamp(Math.floor(room / Math.max(canvas.width, canvas.height)), 4, 20);
   const height = Math.max(side, Math.min(20, Math.floor(64 / canvas.height)));
   canvas.style.cssText = `width: ${canvas.width * side}px; height: ${canvas.height * height}px`;
-  canvas.onpointermove = canvas.onpointerdown = ({ offsetX, offsetY }) => {
+  canvas.onpointermove = canvas.onpointerdown = ({ offsetX, offsetY, type }) => {
     const row = clamp(Math.floor(offsetY / height), 0, canvas.height - 1);
     const column = clamp(Math.floor(offsetX / side), 0, canvas.width - 1);
-    reading.textContent = `[${indexOf(row, column).join(", ")}] = ${cells[row][column]}`;
+    reading.replaceChildren(`[${indexOf(row, column).join(", ")}] = `, unbroken(cells[row][column]));
+    if (type === "pointerdown") reading.scrollIntoView({ block: "nearest" });
   };
   return [canvas, reading];
 }
@@ -74,24 +82,27 @@ function figure(name, grid, kind, { result = false } = {}) {
 
 /** In a panel, all values share one scale of colour, and all gradients another. */
 function fillFigures(panel) {
-  const columns = Math.floor((panel.clientWidth / parseFloat(getComputedStyle(panel).fontSize) - 4) / COLUMN_WIDTH);
+  const room = panel.clientWidth / parseFloat(getComputedStyle(panel).fontSize) - 4;
   for (const kind of ["value", "gradient"]) {
     const elements = [...panel.querySelectorAll(`figure.${kind}`)];
     const scale = largest(elements.map(({ grid }) => largestOfAll(grid)));
-    for (const element of elements) fill(element, scale, clamp(columns, 1, TABLE_COLUMNS));
+    for (const element of elements) fill(element, scale, room);
   }
 }
 
-function fill(element, scale, columns) {
+function fill(element, scale, room) {
   const { grid } = element;
-  grid.index ??= grid.shape.map(() => 0);
+  const chosen = grid.shape.map((_, axis) => preferences.indices[menuName(grid, axis)]);
+  grid.index = chosen.map((at, axis) => (at < grid.kept?.[axis] ? at : 0));
   let cells = cellsOf(grid, grid.index);
+  const letters = Math.max(...cells.flat().map((cell) => cell.length));
+  const columns = clamp(Math.floor(room / columnWidth(letters)), 1, TABLE_COLUMNS);
   const isTable = preferences.numbers || (cells.length <= TABLE_ROWS && cells[0].length <= columns);
   if (isTable) cells = cells.slice(0, TABLE_ROWS).map((row) => row.slice(0, columns));
   const indexOf = (...place) => grid.index.map((at, axis) => place.slice(2 - grid.axes.length)[grid.axes.indexOf(axis)] ?? at);
   const redraw = ({ target: { name, value } }) => {
-    grid.index[name] = Number(value);
-    fill(element, scale, columns);
+    preferences.indices[menuName(grid, Number(name))] = Number(value);
+    fillFigures(byId("panel"));
     element.querySelector(`[name="${name}"]`).focus();
   };
   const isPart = cells.flat().length < sizeOf(grid.shape);
@@ -101,8 +112,8 @@ function fill(element, scale, columns) {
   const parts = [
     element.firstChild,
     picture,
-    isPart && make("small", "showing ", sliceMenu(grid, cells, redraw), isPlain && `, all\u00a0${cells[0][0]}`),
-    (isPart || !isTable) && make("small", `min\u00a0${grid.range[0]}, max\u00a0${grid.range[1]}`),
+    isPart && make("small", "showing ", sliceMenu(grid, cells, redraw), isPlain && [", ", unbroken(`all\u00a0${cells[0][0]}`)]),
+    (isPart || !isTable) && make("small", unbroken(`min ${grid.range[0]}`), ", ", unbroken(`max ${grid.range[1]}`)),
     ["nan", "inf"].map((word) => grid[word] && make("small.bad", swatch(word), `${withCommas(grid[word])} ${word}`)),
     reading,
   ];

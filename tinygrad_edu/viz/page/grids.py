@@ -12,6 +12,7 @@ from ..excerpts import number_text
 CELLS = 200_000  # for a whole page
 STACKED_CELLS = 400_000  # and this many more, for the further filters and channels of its stacks
 SMALLEST_SIDE, LARGEST_SIDE = 2, 32
+ROOMY_SIDE = 10  # at least, for the few arrays that are `roomy`
 COPIES, TOTALS = 4, 6  # how much of a broadcast's sum is written out
 
 
@@ -31,7 +32,7 @@ class Grids:
         self.all: list[dict[str, Any]] = []
         self._places: dict[str, int] = {}
 
-    def add(self, value: Array, is_weight: bool = False) -> int:
+    def add(self, value: Array, is_weight: bool = False, roomy: bool = False) -> int:
         """Keep the first corner of an array, and a summary of the whole.
 
         The corner is a stack of matrices: "|" parts them, and ";" their rows. It has the filters
@@ -42,7 +43,7 @@ class Grids:
         axes = [axis for axis, size in enumerate(array.shape) if size > 1 or array.ndim <= 2][-2:]
         grid: dict[str, Any] = {"shape": array.shape, "axes": axes, "cells": ""}
         if array.size:
-            side = self.weight_side if is_weight else self.side
+            side = self.weight_side if is_weight else max(self.side, roomy * ROOMY_SIDE)
             kept = [min(size, side) if at in axes else 1 for at, size in enumerate(array.shape)]
             for axis in range(0 if is_weight else 1, array.ndim):
                 if axis not in axes:
@@ -50,6 +51,7 @@ class Grids:
             rows, columns = [1, 1, *(kept[axis] for axis in axes)][-2:]
             matrices = array[tuple(map(slice, kept))].reshape(-1, rows, columns)
             grid["cells"] = "|".join(map(_cells, matrices))
+            grid["first"] = str(array.flat[0] + 0)  # with all its figures, to check by hand
             if len(matrices) > 1:
                 grid["kept"] = kept
         if array.size > 1:
@@ -57,7 +59,7 @@ class Grids:
             if not (np.isfinite(low) and np.isfinite(high)):
                 grid["nan"], grid["inf"] = int(np.isnan(array).sum()), int(np.isinf(array).sum())
                 low, high = np.fmin.reduce(array, None), np.fmax.reduce(array, None)
-            grid["range"] = [_number(low.item()), _number(high.item())]
+            grid["range"] = [cell_text(low.item()), cell_text(high.item())]
         return self._keep(grid)
 
     def add_skipped(self, shape: Shape) -> int:
@@ -107,8 +109,16 @@ def _side(grids: int) -> int:
 
 
 def _cells(matrix: Array) -> str:
-    return ";".join(" ".join(map(_number, row)) for row in matrix.tolist())
+    return ";".join(" ".join(map(cell_text, row)) for row in matrix.tolist())
 
 
-def _number(number: float) -> str:
-    return number_text(number + 0)  # True + 0 is 1, which a heat map can colour
+def cell_text(number: Array) -> str:
+    """A number to three or four figures. Only 1 is written as 1, since so many rules have `1 - a`.
+
+    >>> cell_text(0.99999386), cell_text(1.0), cell_text(0.123456)
+    ('0.999994', '1', '0.1235')
+    """
+    text = number_text(number + 0)  # True + 0 is 1, which a heat map can colour
+    if text in ("1", "-1") and (gap := abs(abs(float(number)) - 1)):
+        return f"{number:.{-math.floor(math.log10(gap))}f}"
+    return text

@@ -7,11 +7,16 @@ const [BOX_HEIGHT, ROW_HEIGHT, GAP, GUTTER] = [48, 68, 18, 44]; // pixels
 const [LONGEST_LANE, MOST_LANES] = [40, 6];
 const WEIGHT = { op: 1, lane: 1e-2, leaf: 1e-4 }; // how hard each holds its place, so chains stay straight
 
-/** Give each box a `row` and an `x`, and each arrow a `lane`: its x in each row that it crosses. */
-function arrange(boxes) {
-  const rows = [];
+/** Give each box a `row` and an `x`, and each arrow a `lane`: its x in each row that it crosses.
+ * A row takes `mostLeaves` leaves, and any more go in the rows above. */
+function arrange(boxes, mostLeaves) {
+  const [rows, leavesIn] = [[], []];
   for (const box of boxes.toReversed()) {
     box.row = Math.max(0, ...box.out.map((arrow) => arrow.to.row + 1));
+    if (!box.node.op) {
+      while (leavesIn[box.row] >= mostLeaves) box.row++;
+      leavesIn[box.row] = (leavesIn[box.row] ?? 0) + 1;
+    }
     (rows[box.row] ??= []).push(box);
     for (const arrow of box.out) arrow.lane = [];
     for (const arrow of box.out.slice(0, MOST_LANES).filter(({ to }) => box.row - to.row <= LONGEST_LANE)) {

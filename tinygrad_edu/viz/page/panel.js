@@ -36,13 +36,22 @@ function meanings(...formulas) {
 
 const equations = (pairs) => pairs.map(([name, number], at) => [at && ", ", code(`${name} = ${number}`)]);
 
+/** A grid's first number, with more figures if subtracting one of `others` would cancel some. */
+function firstCell({ cells, first }, others) {
+  const size = Math.abs(first);
+  const lost = others.map((other) => Math.floor(Math.log10(size / Math.abs(size - other))));
+  const most = Math.max(0, ...lost.filter(Number.isFinite));
+  return most ? `${Number(Number(first).toPrecision(4 + most))}` : cells.match(/[^ ;|]*/)[0];
+}
+
 /** An op that works element by element can be checked by hand, on the first. Each array is a `[name, grid]`. */
 function workedExample(op, operands, result) {
   const [, { shape, cells, range }] = result;
   if (!op.elementwise || !cells || !range || sizeOf(shape) !== sizeOf(op.value.shape)) return null;
-  const first = ([name, grid]) => [name, grid.cells.match(/[^ ;|]*/)[0]];
+  const landmarks = [1, ...operands.map(([, grid]) => Math.abs(grid.first))];
+  const first = ([name, grid]) => [name, firstCell(grid, landmarks)];
   const index = `[${shape.map(() => 0).join(", ")}]`;
-  return make("p.check", `At ${index}: `, equations(operands.map(first)), " gives ", equations([first(result)]), ".");
+  return make("p.check", `At ${index}: `, equations(operands.map(first)), " gives ", equations([[result[0], firstCell(result[1], [])]]), ".");
 }
 
 const namedValue = ({ name, value }) => [name, value];
@@ -55,7 +64,13 @@ function alarm({ word, phase, node, name, formula, index, number, operands }) {
     index.length ? `. At [${index.join(", ")}] it is ` : ". It is ", code(number), operands.length && [", from ", equations(operands)], ".");
 }
 
-const alarms = () => births.map((birth) => [alarm(birth), sourceLine(birth.op)]);
+/** Where `binary_cross_entropy` is not its formula. */
+const stoppedLogNote = (node) => node.stoppedLogs && make("p.alarm", make("b", "A log was stopped at -100"), " in ", link(node, "forward"),
+  `, for ${withCommas(node.stoppedLogs)} of the predictions. `,
+  "They are certain and wrong, so the formula gives more than this, and learning may stop. ",
+  code("binary_cross_entropy_with_logits"), " has no such limit.");
+
+const alarms = () => [births.map((birth) => [alarm(birth), sourceLine(birth.op)]), nodes.map(stoppedLogNote)];
 
 function startPanel() {
   return [
@@ -162,26 +177,30 @@ function backwardPanel({ node }) {
 }
 
 function endPanel() {
+  const isZero = ({ gradient: { cells, range = [cells], nan } }) => !nan && range.every((end) => end === "0");
   return [
     heading("Done", births.length ? "Not every number is finite" : "Each parameter has its gradient"),
     alarms(),
     make("p", "This is what ", code("backward()"), " adds to each ", code(".grad"), ".",
-      !births.length && [" A small step against it lowers ", code(loss.name), "."]),
+      parameters.length && parameters.every(isZero) && " Every gradient is 0, so a step changes nothing."),
     make("div.row", figures(parameters, gradientFigure, Infinity)),
   ];
 }
 
-/** The tensors whose names have every word that was typed, with the exact name and parameters first. */
+/** The tensors whose names have every word that was typed, the exact name and parameters first. Then such folds. */
 function searchPanel(text) {
   const words = text.toLowerCase().split(/\s+/);
-  const matches = ({ name, gradientName }) => gradientName === text || words.every((word) => name.toLowerCase().includes(word));
+  const hasWords = (name) => words.every((word) => name.toLowerCase().includes(word));
+  const matches = ({ name, gradientName }) => gradientName === text || hasWords(name);
   const isExact = ({ name, gradientName }) => name === text || gradientName === text;
   const found = distinct([...parameters, ...nodes]).filter(matches).sort((a, b) => isExact(b) - isExact(a));
+  found.push(...folds.filter((fold) => fold.kind !== "turn" && hasWords(fold.label)));
+  const foldLine = (fold) => make("p.found", button("", () => showFold(fold), fold.label), fold.source?.[0]);
   const line = (node) => {
     const links = [link(node, "forward"), hasGradient(node) && link(node, "backward")];
     // Of a parameter, it is the gradient that has a step to see.
     if (!node.op || node.gradientName === text) links.reverse();
     return make("p.found", links, tuple(node.value.shape));
   };
-  return [heading("Search", found.length ? `${withCommas(found.length)} found` : "No tensor has that name"), figures(found, line, MOST_FOUND)];
+  return [heading("Search", found.length ? `${withCommas(found.length)} found` : `Nothing is called “${text}”`), figures(found, (each) => (each.label ? foldLine : line)(each), MOST_FOUND)];
 }

@@ -18,7 +18,10 @@ function show(wanted) {
   const step = steps[current];
   const born = births.filter(({ node, phase }) => step.node && node.stepIn[phase] === current);
   document.body.classList.toggle("backward", isBackward());
-  showPanel(breadcrumbs(step), step.panel(step).toSpliced(1, 0, born.map(alarm)));
+  const isFold = step.throughFold || step.panel === foldForwardPanel; // which hides the op's line
+  const notes = born.map((birth) => [alarm(birth), isFold && sourceLine(birth.op)]);
+  if (step.phase === "forward") notes.push(step.box.ops.map(stoppedLogNote));
+  showPanel(breadcrumbs(step), step.panel(step).toSpliced(1, 0, notes));
   byId("search").value = "";
   byId("slider").value = current;
   byId("counter").textContent = `${current} / ${last}`;
@@ -58,10 +61,18 @@ function refold() {
   byId("timeline").style.setProperty("--forward-part", `${(100 * (loss.stepIn.backward - 0.5)) / (steps.length - 1)}%`);
 }
 
+/** Open a fold and all around it. A long loop shows one turn at a time. */
+function openFold(fold) {
+  if (!fold) return;
+  if (fold.parent?.isLongLoop) for (const turn of fold.parent.turns) openFolds.delete(turn);
+  openFolds.add(fold);
+  openFold(fold.parent);
+}
+
 /** Open as much as it takes for a value or a gradient to have a step of its own, and go there. */
 function reveal(node, phase) {
   if (!hasOwnStep(node, phase)) {
-    for (const fold of foldsAround(opBehind(node, phase))) openFolds.add(fold);
+    openFold(opBehind(node, phase).fold);
     refold();
   }
   go(node.stepIn[phase]);
@@ -81,18 +92,18 @@ function changeFolds(change, ops) {
 }
 
 const opsOf = (fold) => nodes.filter((node) => foldsAround(node).includes(fold));
-const closeFold = (fold) => changeFolds(() => openFolds.delete(fold), opsOf(fold));
+const openTurn = (turn) => changeFolds(() => openFold(turn), opsOf(turn));
+
+/** Show a fold as one closed box, and go to its step. */
+function showFold(fold) {
+  changeFolds(() => {
+    openFold(fold.parent);
+    openFolds.delete(fold);
+  }, opsOf(fold));
+}
 
 function openBox(box) {
   const [fold] = box.folds;
   if (longLoopOf(box)) openTurn(isOtherTurns(box) ? box.folds.at(isBackward() ? -1 : 0) : fold.turns[fold.shownTurn]);
   else changeFolds(() => openFolds.add(fold), box.ops);
-}
-
-/** A loop shows one turn at a time. */
-function openTurn(turn) {
-  changeFolds(() => {
-    for (const other of turn.parent.turns) openFolds.delete(other);
-    openFolds.add(turn.parent).add(turn);
-  }, opsOf(turn));
 }

@@ -3,29 +3,29 @@
 Each use of a tensor is a "path", and sends back a "share". Its gradient is the sum of the shares.
 """
 
-from collections import defaultdict
-from pathlib import PureWindowsPath
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 
 from ...core import Array, Node, backpropagate, no_grad, topological_order
 from ...inspection import largest
-from ...naming import locate
+from ...ops.losses import binary_cross_entropy_op
 from ...ops.recurrent import recurrence
 from ..excerpts import number_text
 from ..formulas import Derivation, derive
 from ..gradients import past_budget
 from .births import Traced, first_births, trace
-from .folds import describe_folds
+from .folds import Shares, describe_folds
 from .glossary import glossary, mentions
 from .grids import Grids, broadcast_sum
+from .sources import source_of
 
 MOST_TENSORS = 10_000
 BUDGET = 80_000_000  # numbers computed by the ops whose gradients we work out
 PATHS = 4  # shown one by one. Any more paths to the same tensor are shown as their sum.
 OPERANDS = 24  # of one op, that a step can show
-CONTEXT = 160  # characters of each part of a source line
+ENDS = 80  # tensors at each end of a long graph, whose corners stay large enough to check by hand
 
 Entry = dict[str, Any]
 
@@ -54,7 +54,7 @@ def tell(root: Node, names: dict[Node, str] | None = None) -> Entry:
     skipped = set(topological_order(*past_budget(nodes, BUDGET)))
     with no_grad(), np.errstate(all="ignore"):  # an inf or a nan is shown on the page
         results = [story.values[root], *story.go_back(root, within={*nodes} - skipped)]
-        folds = describe_folds(order, story.entries, story.sizes)
+        folds = describe_folds(order, story.entries, story.sizes, story.shares, story.grids)
     story.add_formulas_alone(skipped)
     formulas = [*story.derivation.forward.values(), *story.derivation.shares.values()]
     return {
@@ -76,9 +76,12 @@ class _Story:
             weights=sum(map(_is_weight, nodes)),
             stacks=sum(2 for node in nodes if len(node.shape) > (2 if _is_weight(node) else 3)),
         )
+        self.ends = {*nodes[:ENDS], *nodes[-ENDS:]}
         self.entries: dict[Node, Entry] = {}
         self.values: dict[Node, Traced] = {}
         self.sizes: dict[Node, float] = {}  # the largest element of each gradient
+        self.uses = Counter(operand for node in nodes for operand in node.inputs)
+        self.shares: Shares = defaultdict(list)
         for node in nodes:
             self.entries[node] = entry = self._describe(node)
             operands = [self.values[x] for x in dict.fromkeys(node.inputs) if not x.is_number]
@@ -100,16 +103,14 @@ class _Story:
             entry["elementwise"] = True
         if node.op.builtin and node.options.get("reduction") in ("mean", "sum"):
             entry["reduction"] = node.options["reduction"]
-        if (location := locate(node)) is not None:
-            file, line, text, start, end = location
-            before, own, after = text[:start].lstrip(), text[start:end], text[end:].rstrip()
-            # Pages get shared, so the folders are left out, whichever slash is between them.
-            place_in_file = f"{PureWindowsPath(file).name}:{line}"
-            entry["source"] = [place_in_file, before[-CONTEXT:], own[:CONTEXT], after[:CONTEXT]]
-        return entry
+        if node.op is binary_cross_entropy_op:
+            p, y = (x.value for x in node.inputs)
+            stopped = ((p < np.exp(-100)) & (y != 0)) | ((p == 1) & (y != 1))
+            entry["stoppedLogs"] = int(np.sum(stopped))
+        return entry | {"source": source_of(node)}
 
     def _grid(self, array: Array, like: Node) -> int:
-        return self.grids.add(array, _is_weight(like))
+        return self.grids.add(array, _is_weight(like), roomy=like in self.ends)
 
     def go_back(self, root: Node, within: set[Node]) -> list[Traced]:
         """Add each gradient and the paths that it comes by. Return those of the parameters."""
@@ -129,6 +130,8 @@ class _Story:
                 entry["gateSizes"] = [number_text(largest(x)) for x in shares[2].swapaxes(0, 1)]
             for position, share in shares.items():
                 operand = node.inputs[position]
+                if self.uses[operand] > 1:
+                    self.shares[node].append((operand, share))
                 if not np.isfinite(share).all():
                     not_finite[operand].append(self._trace_share(node, position, traced, share))
                 if len(self.entries[operand].get("paths", [])) == PATHS:
