@@ -160,7 +160,9 @@ def lstm_with_a_cell(turns=100):
 
     def lstm_cell_forward(x, a_prev, c_prev, p):
         z = np.concatenate([a_prev, x])
-        f, i, o = (sigmoid(p[f"W{gate}"] @ z + p[f"b{gate}"]) for gate in "fio")
+        f = sigmoid(p["Wf"] @ z + p["bf"])
+        i = sigmoid(p["Wi"] @ z + p["bi"])
+        o = sigmoid(p["Wo"] @ z + p["bo"])
         c_next = f * c_prev + i * np.tanh(p["Wc"] @ z + p["bc"])
         a_next = o * np.tanh(c_next)
         return a_next, c_next, sigmoid(p["Wy"] @ a_next + p["by"])
@@ -173,6 +175,12 @@ def lstm_with_a_cell(turns=100):
         a_next, c_next, y[t] = lstm_cell_forward(xs[t], a_next, c_next, p)
     loss = -np.sum(np.log(y)) / 10
     return loss, p
+
+
+def many_weights():
+    """Twelve boxes go into one, and are too many for a row."""
+    p = _weights(**{f"W{n}": (2, 2) for n in range(12)})
+    return tg.stack([*p.values()]).sum(), p
 
 
 def lstm_layer(turns=100):

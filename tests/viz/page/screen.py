@@ -8,7 +8,7 @@ SCREEN = """() => ({
   heading: panel.querySelector("h2").textContent,
   name: panel.querySelector("h2 b").textContent,
   lit: [...document.querySelectorAll(".node.lit b")].map((name) => name.textContent),
-  result: [...panel.querySelectorAll(".result tr")].map(
+  result: [...panel.querySelector(".result")?.querySelectorAll("tr") ?? []].map(
     (row) => [...row.cells].map((cell) => cell.textContent)),
 })"""
 WALK = f"""(button) => {{

@@ -10,6 +10,7 @@ import pytest
 from tinygrad_edu import Tensor, nn
 from tinygrad_edu.core import topological_order
 from tinygrad_edu.inspection import find_boxes, find_folds, is_repetition, open_at_first
+from tinygrad_edu.viz.cards import title
 from tinygrad_edu.viz.formulas import derive
 
 from . import networks
@@ -17,8 +18,13 @@ from .screen import SCREEN, TEXTS, assert_shows, box, walk
 
 MODELS = [networks.four_layers, networks.four_layers_written_out, networks.cnn, networks.unet]
 MODELS += [networks.rnn, networks.lstm_with_a_cell, networks.lstm_layer, networks.transformer]
-MODELS += [pytest.param(lambda: networks.lstm(10), id="lstm")]
+MODELS += [networks.many_weights, pytest.param(lambda: networks.lstm(10), id="lstm")]
 RECTANGLES = "all => all.map((each) => each.getBoundingClientRect().toJSON())"
+
+
+def name_of(box, names):
+    is_module = box.folds and box.folds[0].kind == "module"
+    return title(box.folds[0]) if is_module else box.label or names[box.node]
 
 
 @pytest.mark.parametrize("network", MODELS)
@@ -38,7 +44,7 @@ def test_a_model_fits_the_screen_at_first_and_folds_as_its_picture_does(visit, n
     opened, choices = open_at_first(whole), random.Random(0)
     for _ in range(4):
         boxes = [x for x in find_boxes(whole, opened) if not x.node.is_number]
-        wanted = sorted(x.label or names[x.node] for x in boxes)
+        wanted = sorted(name_of(x, names) for x in boxes)
         assert sorted(page.locator(".node b").all_inner_texts()) == wanted
         if not (closed := [x.folds[0] for x in boxes if x.folds]):
             break
@@ -111,8 +117,8 @@ def test_a_loop_shows_its_count_what_it_carries_and_the_gradient_over_its_turns(
     assert page.locator(".fold b").all_inner_texts() == ["turns 2 to 20"]
 
 
-@pytest.mark.parametrize(("w", "word", "mark"), [(1e30, "inf", "bad"), (1e-30, "0", "zero")])
-def test_a_size_with_no_logarithm_is_a_gap_in_the_plot_and_not_a_plateau(visit, w, word, mark):
+@pytest.mark.parametrize(("w", "word"), [(1e30, "inf"), (1e-30, "0")])
+def test_a_size_with_no_logarithm_is_a_gap_in_the_plot_and_not_a_plateau(visit, w, word):
     w, h = Tensor(np.float32([w]), requires_grad=True), Tensor(np.float32([0]))
     for _ in range(8):
         h = np.tanh(w * h)
@@ -120,7 +126,7 @@ def test_a_size_with_no_logarithm_is_a_gap_in_the_plot_and_not_a_plateau(visit, 
     page.keyboard.press("b")
     box(page, "turns 2 to 8").click()
     assert re.findall("[ML]", page.get_attribute(".plot .line", "d")) == ["M", "L"]
-    assert page.get_attribute(f".plot .{mark}", "d").count("M") == 6
+    assert page.get_attribute(".plot .marks", "d").count("M") == 6
     assert page.inner_text(".gaps").endswith(f"a size of {word}.")
     assert page.inner_text(".ends :last-child") == "turn 8: 5"
     assert "sign aside, on a log scale" in page.inner_text(".sizes figcaption")

@@ -11,14 +11,13 @@ function logRange(sizes) {
 
 /** The line alone. A log scale has no place for 0, inf or nan: each leaves a gap, with a mark. */
 function lineChart(kind, sizes, { low, high }) {
-  const paths = { line: "", zero: "", bad: "" };
+  let [line, marks] = ["", ""];
   sizes.forEach((size, turn) => {
     const [x, y] = [turn / (sizes.length - 1 || 1), (high - Math.log10(size)) / (high - low)];
-    if (hasLog(size)) paths.line += `${hasLog(sizes[turn - 1]) ? "L" : "M"}${x},${y}h0`;
-    else if (size) paths[size === "0" ? "zero" : "bad"] += `M${x},0V1`;
+    if (hasLog(size)) line += `${hasLog(sizes[turn - 1]) ? "L" : "M"}${x},${y}h0`;
+    else if (size) marks += `M${x},0V1`;
   });
-  const parts = Object.entries(paths).map(([name, d]) => makeSvg("path", { class: name, d }));
-  return makeSvg("svg", { class: kind, viewBox: "0 0 1 1", preserveAspectRatio: "none" }, ...parts);
+  return makeSvg("svg", { class: kind, viewBox: "0 0 1 1", preserveAspectRatio: "none" }, makeSvg("path", { class: "line", d: line }), makeSvg("path", { class: "marks", d: marks }));
 }
 
 /** The ops that run a whole loop, as `nn.LSTM`'s does. */
@@ -41,7 +40,7 @@ function sizeChart(name, sizes, turns) {
   };
   const text = (at) => `${turns?.[at].label ?? `step ${at + 1}`}: ${sizes[at] ?? "none"}`;
   plot.onpointermove = plot.onpointerdown = (event) => (reading.textContent = text(turnAt(event)));
-  plot.onclick = (event) => turns && openTurn(turns[turnAt(event)]);
+  plot.onclick = (event) => turns && showFold(turns[turnAt(event)], { open: true });
   const gaps = distinct(sizes.filter((size) => size && !hasLog(size))).join(" or ");
   return make("figure.sizes",
     make("figcaption", "The gradient at ", make("b", name), ": its largest size, sign aside, on a log scale"),

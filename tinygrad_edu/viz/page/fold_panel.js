@@ -7,7 +7,7 @@ const foldTitle = (box) => (box.folds[0].kind === "loop" ? `the loop “${foldLa
 function breadcrumbs({ node, phase, box, throughFold }) {
   const around = node ? foldsAround(throughFold ? box.node : opBehind(node, phase)) : [];
   const closed = around.findIndex((fold) => !openFolds.has(fold));
-  const closer = (fold) => Object.assign(button("", () => showFold(fold), `− ${fold.label}`), { title: `Close ${fold.label}` });
+  const closer = (fold) => Object.assign(button("", () => showFold(fold, { open: false }), `− ${fold.label}`), { title: `Close ${fold.label}` });
   const buttons = (closed < 0 ? around : around.slice(0, closed)).map(closer);
   return buttons.length > 0 && make("nav.breadcrumbs", "Inside", buttons);
 }
@@ -23,7 +23,7 @@ function loopNote(box) {
   if (!loop.carried) return recurrenceNote(box.ops);
   const names = loop.carried.map(({ name }, at) => [at && ", ", code(name)]);
   const chooser = Object.assign(make("input"), { type: "number", min: 1, max: loop.turns.length, required: true, value: turnsOf(box)[0]?.number });
-  const openChosen = () => chooser.reportValidity() && openTurn(loop.turns[chooser.value - 1]);
+  const openChosen = () => chooser.reportValidity() && showFold(loop.turns[chooser.value - 1], { open: true });
   chooser.onkeydown = ({ key }) => key === "Enter" && openChosen();
   return [
     make("p", code(loop.label), ` went round ${withCommas(loop.count)} times.`, names.length && [" Each turn hands ", names, " to the next."]),
@@ -52,7 +52,7 @@ function foldForwardPanel({ box }) {
   const given = box.inputs.filter((node) => node.box);
   const isCall = fold.kind === "module" || fold.kind === "function";
   return [
-    heading(`Forward · ${foldTitle(box)}`, listed(box.results, "name"), isCall && `${fold.label}(${listed(given, "name")})`),
+    heading(`Forward · ${foldTitle(box)}`, listed(box.results, "name"), isCall && `${fold.label.split(":")[0]}(${listed(given, "name")})`),
     sourceLine(fold),
     loopNote(box),
     contentsNote(box, box.ops.map((op) => [op, "forward", op.formula])),

@@ -1,12 +1,14 @@
 """A graph's folds (modules, functions, loops, turns) as data, for the page to open and close."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ...core import Array, Node
 from ...core.backward import widened
 from ...inspection import Box, Fold, find_boxes, find_folds, is_repetition, open_at_first
+from ..cards import title
 from ..excerpts import number_text
 from ..formulas import derive
 from ..textbook import whole_activations
@@ -37,26 +39,34 @@ def describe_folds(
     described: dict[Fold, Entry] = {}
     # Each round opens all that the last one saw closed.
     while closed := [box for box in find_boxes(whole, described) if box.folds]:
+        hidden = _hidden_weights(whole, described)
         for box in closed:
-            leaves = [entries[x]["id"] for x in box.inputs if not (x.op or box.is_other_turns)]
+            shown = [x for x in box.inputs if not (x.op or x in hidden or box.is_other_turns)]
             for fold in box.folds:
-                entry: Entry = {"id": len(described), "kind": fold.kind, "label": fold.label}
+                entry: Entry = {"id": len(described), "kind": fold.kind, "source": call_of(fold)}
+                entry["label"] = fold.label if fold.turns else title(fold)  # "down1: ConvBlock"
                 entry |= {"parent": entries[fold.ops[0]].get("fold"), "open": fold in at_first}
-                entry["leaves"] = leaves  # those that stay in sight while it is closed
-                entry |= {"source": call_of(fold), "shares": {}}
+                # Its `leaves` stay in sight while it is closed.
+                entry |= {"leaves": [entries[x]["id"] for x in shown], "shares": defaultdict(list)}
                 described[fold] = entry | _textbook(box, activations, entries)
                 for op in fold.ops:
                     entries[op]["fold"] = entry["id"]
             for run in [box.folds, box.folds[::-1]][: len(box.folds)]:  # turns go both ways
                 for fold, node, total in _running_totals(run, shares):
-                    totals = described[fold]["shares"].setdefault(entries[node]["id"], [])
-                    totals.append(grids.add(total))
+                    described[fold]["shares"][entries[node]["id"]].append(grids.add(total))
     for loop, entry in described.items():
         if loop.turns:
             entry |= {"count": len(loop.turns), "isLongLoop": is_repetition(loop)}
             entry["carried"] = [_carried(loop, chain, entries, sizes) for chain in loop.carried]
             entry["shownTurn"] = loop.turns.index(loop.example)
     return list(described.values())
+
+
+def _hidden_weights(whole: Fold, opened: Collection[Fold]) -> set[Node]:
+    """The weights that have no box if each long loop is open at only one turn, as on the page."""
+    others = {turn for x in opened if is_repetition(x) for turn in x.turns if turn is not x.example}
+    boxes = find_boxes(whole, {*opened} - others)
+    return {x for box in boxes for x in box.parameters} - {box.node for box in boxes}
 
 
 def _running_totals(folds: list[Fold], shares: Shares) -> Iterator[tuple[Fold, Node, Array]]:
@@ -66,8 +76,8 @@ def _running_totals(folds: list[Fold], shares: Shares) -> Iterator[tuple[Fold, N
     """
     totals: dict[Node, Array] = {}
     for fold in folds:
-        inputs = set(fold.inputs)
-        sent = [(x, share) for op in fold.ops for x, share in shares.get(op, []) if x in inputs]
+        inside = set(fold.ops)
+        sent = [(x, share) for op in fold.ops for x, share in shares.get(op, []) if x not in inside]
         for node, share in sent:
             totals[node] = totals.get(node, 0) + widened(share)
         yield from ((fold, node, totals[node]) for node in dict(sent))

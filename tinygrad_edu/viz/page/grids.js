@@ -93,7 +93,7 @@ function fillFigures(panel) {
 function fill(element, scale, room) {
   const { grid } = element;
   const chosen = grid.shape.map((_, axis) => preferences.indices[menuName(grid, axis)]);
-  grid.index = chosen.map((at, axis) => (at < grid.kept?.[axis] ? at : 0));
+  grid.index = chosen.map((at, axis) => (at < grid.kept?.[axis] && !grid.axes.includes(axis) ? at : 0));
   let cells = cellsOf(grid, grid.index);
   const letters = Math.max(...cells.flat().map((cell) => cell.length));
   const columns = clamp(Math.floor(room / columnWidth(letters)), 1, TABLE_COLUMNS);

@@ -51,7 +51,6 @@ class Grids:
             rows, columns = [1, 1, *(kept[axis] for axis in axes)][-2:]
             matrices = array[tuple(map(slice, kept))].reshape(-1, rows, columns)
             grid["cells"] = "|".join(map(_cells, matrices))
-            grid["first"] = str(array.flat[0] + 0)  # with all its figures, to check by hand
             if len(matrices) > 1:
                 grid["kept"] = kept
         if array.size > 1:
@@ -113,12 +112,11 @@ def _cells(matrix: Array) -> str:
 
 
 def cell_text(number: Array) -> str:
-    """A number to three or four figures. Only 1 is written as 1, since so many rules have `1 - a`.
+    """A number to three or four figures. Near 1 it has more, since so many rules need `1 - a`.
 
-    >>> cell_text(0.99999386), cell_text(1.0), cell_text(0.123456)
-    ('0.999994', '1', '0.1235')
+    >>> cell_text(0.9999938558), cell_text(1.0), cell_text(0.123456)
+    ('0.99999386', '1', '0.1235')
     """
-    text = number_text(number + 0)  # True + 0 is 1, which a heat map can colour
-    if text in ("1", "-1") and (gap := abs(abs(float(number)) - 1)):
-        return f"{number:.{-math.floor(math.log10(gap))}f}"
-    return text
+    if 0 < (gap := abs(abs(float(number)) - 1)) < 0.01:
+        return np.format_float_positional(number, precision=2 - math.floor(math.log10(gap)))
+    return number_text(number + 0)  # True + 0 is 1, which a heat map can colour

@@ -36,22 +36,13 @@ function meanings(...formulas) {
 
 const equations = (pairs) => pairs.map(([name, number], at) => [at && ", ", code(`${name} = ${number}`)]);
 
-/** A grid's first number, with more figures if subtracting one of `others` would cancel some. */
-function firstCell({ cells, first }, others) {
-  const size = Math.abs(first);
-  const lost = others.map((other) => Math.floor(Math.log10(size / Math.abs(size - other))));
-  const most = Math.max(0, ...lost.filter(Number.isFinite));
-  return most ? `${Number(Number(first).toPrecision(4 + most))}` : cells.match(/[^ ;|]*/)[0];
-}
-
 /** An op that works element by element can be checked by hand, on the first. Each array is a `[name, grid]`. */
 function workedExample(op, operands, result) {
   const [, { shape, cells, range }] = result;
   if (!op.elementwise || !cells || !range || sizeOf(shape) !== sizeOf(op.value.shape)) return null;
-  const landmarks = [1, ...operands.map(([, grid]) => Math.abs(grid.first))];
-  const first = ([name, grid]) => [name, firstCell(grid, landmarks)];
+  const first = ([name, grid]) => [name, grid.cells.match(/[^ ;|]*/)[0]];
   const index = `[${shape.map(() => 0).join(", ")}]`;
-  return make("p.check", `At ${index}: `, equations(operands.map(first)), " gives ", equations([[result[0], firstCell(result[1], [])]]), ".");
+  return make("p.check", `At ${index}: `, equations(operands.map(first)), " gives ", equations([first(result)]), ".");
 }
 
 const namedValue = ({ name, value }) => [name, value];
@@ -94,6 +85,7 @@ function forwardPanel({ node }) {
     heading(`Forward · ${node.op}`, node.name, node.formula),
     sourceLine(node),
     meanings(node.formula),
+    stoppedLogNote(node),
     recurrenceNote([node]),
     node.reduction && make("p", `The result is the ${node.reduction} of these losses.`),
     workedExample(node, operands.map(namedValue), namedValue(node)),
@@ -195,7 +187,7 @@ function searchPanel(text) {
   const isExact = ({ name, gradientName }) => name === text || gradientName === text;
   const found = distinct([...parameters, ...nodes]).filter(matches).sort((a, b) => isExact(b) - isExact(a));
   found.push(...folds.filter((fold) => fold.kind !== "turn" && hasWords(fold.label)));
-  const foldLine = (fold) => make("p.found", button("", () => showFold(fold), fold.label), fold.source?.[0]);
+  const foldLine = (fold) => make("p.found", button("", () => showFold(fold, { open: false }), fold.label), fold.source?.[0]);
   const line = (node) => {
     const links = [link(node, "forward"), hasGradient(node) && link(node, "backward")];
     // Of a parameter, it is the gradient that has a step to see.

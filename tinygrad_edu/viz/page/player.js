@@ -20,7 +20,6 @@ function show(wanted) {
   document.body.classList.toggle("backward", isBackward());
   const isFold = step.throughFold || step.panel === foldForwardPanel; // which hides the op's line
   const notes = born.map((birth) => [alarm(birth), isFold && sourceLine(birth.op)]);
-  if (step.phase === "forward") notes.push(step.box.ops.map(stoppedLogNote));
   showPanel(breadcrumbs(step), step.panel(step).toSpliced(1, 0, notes));
   byId("search").value = "";
   byId("slider").value = current;
@@ -63,10 +62,9 @@ function refold() {
 
 /** Open a fold and all around it. A long loop shows one turn at a time. */
 function openFold(fold) {
-  if (!fold) return;
   if (fold.parent?.isLongLoop) for (const turn of fold.parent.turns) openFolds.delete(turn);
   openFolds.add(fold);
-  openFold(fold.parent);
+  if (fold.parent) openFold(fold.parent);
 }
 
 /** Open as much as it takes for a value or a gradient to have a step of its own, and go there. */
@@ -78,11 +76,13 @@ function reveal(node, phase) {
   go(node.stepIn[phase]);
 }
 
-/** Open or close some folds, and go to the first step that comes to these ops in the present pass. */
-function changeFolds(change, ops) {
+/** Open or close a fold, and go to the first step that comes to its ops in the present pass. */
+function showFold(fold, { open }) {
   const [backward, hadFocus] = [isBackward(), view.contains(document.activeElement)];
+  const ops = nodes.filter((node) => foldsAround(node).includes(fold));
   jump(() => {
-    change();
+    openFold(fold);
+    if (!open) openFolds.delete(fold);
     refold();
     const { box } = ops.at(-1);
     const returned = box.inputs.filter(hasGradient).map((node) => node.stepIn.backward);
@@ -91,19 +91,8 @@ function changeFolds(change, ops) {
   if (hadFocus) steps[current].box.element.focus();
 }
 
-const opsOf = (fold) => nodes.filter((node) => foldsAround(node).includes(fold));
-const openTurn = (turn) => changeFolds(() => openFold(turn), opsOf(turn));
-
-/** Show a fold as one closed box, and go to its step. */
-function showFold(fold) {
-  changeFolds(() => {
-    openFold(fold.parent);
-    openFolds.delete(fold);
-  }, opsOf(fold));
-}
-
+/** A box of turns opens at the one that the present pass comes to first. */
 function openBox(box) {
-  const [fold] = box.folds;
-  if (longLoopOf(box)) openTurn(isOtherTurns(box) ? box.folds.at(isBackward() ? -1 : 0) : fold.turns[fold.shownTurn]);
-  else changeFolds(() => openFolds.add(fold), box.ops);
+  const fold = box.folds.at(isBackward() ? -1 : 0);
+  showFold(fold.isLongLoop ? fold.turns[fold.shownTurn] : fold, { open: true });
 }

@@ -23,14 +23,9 @@ def source_of(node: Node) -> list[str] | None:
 
 def call_of(fold: Fold) -> list[str] | None:
     """The same for the call of a module or a function, unless recursion leaves that in doubt."""
-    if fold.kind not in ("module", "function"):
-        return None
-    stand_in, calls = Node(0.0), []
-    for level in next(find_nesting(fold.ops)):
-        if level.key == (fold.scope or id(fold.code)):
-            calls.append(source_of(stand_in))
-        if level.kind == "call":
-            code = level.code
-        elif level.kind == "instruction" and code:
-            stand_in.source = ((code, level.offset),)
-    return calls[0] if len(calls) == 1 else None
+    levels = next(find_nesting(fold.ops)) if fold.kind in ("module", "function") else []
+    calls = [at for at, level in enumerate(levels) if level.key == (fold.scope or id(fold.code))]
+    outside = levels[: calls[0]] if len(calls) == 1 else []
+    stand_in = Node(0.0)  # as if made by the last instruction outside the fold
+    stand_in.source = tuple((x.code, x.offset) for x in outside[::-1] if x.code)
+    return source_of(stand_in)

@@ -5,6 +5,7 @@
 //          gradient that comes back from it. `reads` are the tensors in that formula.
 //   grid   the first corner of an array, as text (grids.py)
 //   fold   a module, a function, a loop or one turn of a loop, which can be shown closed (folds.py)
+//          Its `shares` are what it sends back to inputs that have other uses too.
 //   birth  the step that first made an inf or a nan (births.py)
 
 const { nodes, grids, folds, births, glossary } = JSON.parse(byId("story").textContent);

@@ -105,8 +105,7 @@ class _Story:
             entry["reduction"] = node.options["reduction"]
         if node.op is binary_cross_entropy_op:
             p, y = (x.value for x in node.inputs)
-            stopped = ((p < np.exp(-100)) & (y != 0)) | ((p == 1) & (y != 1))
-            entry["stoppedLogs"] = int(np.sum(stopped))
+            entry["stoppedLogs"] = int(np.sum((p < np.exp(-100)) & (y > 0) | (p == 1) & (y < 1)))
         return entry | {"source": source_of(node)}
 
     def _grid(self, array: Array, like: Node) -> int:
