@@ -47,8 +47,8 @@ function readAddress() {
   for (const fold of folds) if (opened?.includes(`${fold.id}`) ?? fold.open) openFolds.add(fold);
   refold();
   const phase = address.has("backward") ? "backward" : "forward";
-  const [name, known] = [address.get(phase), nodes.filter((node) => node.stepIn[phase] !== undefined)];
-  const node = known.find((node) => node.name === name) ?? known.find((node) => node.gradientName === name);
+  const name = address.get(phase);
+  const node = nodes.find((node) => isCalled(node, name) && node.stepIn[phase] !== undefined);
   if (node && !opened) reveal(node, phase);
   else go(node?.stepIn[phase] ?? (address.has("end") ? Infinity : 0));
   if (name && !node) showPanel(searchPanel(name));

@@ -69,12 +69,12 @@ function shareFrom(box, { id }) {
 }
 
 function foldBackwardPanel({ box, privateInputs, inner }) {
-  const shared = box.inputs.filter((node) => !privateInputs.includes(node) && shareFrom(box, node));
+  const shared = box.inputs.filter((node) => !privateInputs.includes(node));
   // What leaves the box: a whole gradient for an input that only it uses, and a share for any other.
   const sent = [
     ...privateInputs.map((node) => ({ node, name: node.gradientName, grid: node.gradient })),
     ...shared.map((node) => ({ node, name: `share of ${node.gradientName}`, grid: shareFrom(box, node) })),
-  ];
+  ].filter(({ grid }) => grid);
   const sentFigure = ({ node, name, grid }, options) => figure(link(node, "backward", name), grid, "gradient", options);
   const lines = [...inner, ...privateInputs].map((node) => [node, "backward", sumOfPaths(node)]);
   // One formula may go back through the whole fold: the textbook's, or that of its only op.

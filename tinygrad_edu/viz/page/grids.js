@@ -2,7 +2,6 @@
 // its `cells` are text: "1 2;3 4|5 6;7 8" is two matrices. document.py defines HUES.
 
 const [TABLE_ROWS, TABLE_COLUMNS] = [8, 6];
-const columnWidth = (letters) => 1.1 + 0.53 * Math.max(letters, 9); // in ems of the panel
 const preferences = { numbers: false, indices: {} };
 
 /** Menus for axes of one length move together, as a filter and its channel of the result should.
@@ -95,8 +94,8 @@ function fill(element, scale, room) {
   const chosen = grid.shape.map((_, axis) => preferences.indices[menuName(grid, axis)]);
   grid.index = chosen.map((at, axis) => (at < grid.kept?.[axis] && !grid.axes.includes(axis) ? at : 0));
   let cells = cellsOf(grid, grid.index);
-  const letters = Math.max(...cells.flat().map((cell) => cell.length));
-  const columns = clamp(Math.floor(room / columnWidth(letters)), 1, TABLE_COLUMNS);
+  const width = 1.1 + 0.53 * Math.max(9, ...cells.flat().map((cell) => cell.length)); // in ems
+  const columns = clamp(Math.floor(room / width), 1, TABLE_COLUMNS);
   const isTable = preferences.numbers || (cells.length <= TABLE_ROWS && cells[0].length <= columns);
   if (isTable) cells = cells.slice(0, TABLE_ROWS).map((row) => row.slice(0, columns));
   const indexOf = (...place) => grid.index.map((at, axis) => place.slice(2 - grid.axes.length)[grid.axes.indexOf(axis)] ?? at);

@@ -179,13 +179,11 @@ function endPanel() {
   ];
 }
 
-/** The tensors whose names have every word that was typed, the exact name and parameters first. Then such folds. */
+/** What has every word in its name: the exact name, then parameters, other tensors and folds. */
 function searchPanel(text) {
   const words = text.toLowerCase().split(/\s+/);
   const hasWords = (name) => words.every((word) => name.toLowerCase().includes(word));
-  const matches = ({ name, gradientName }) => gradientName === text || hasWords(name);
-  const isExact = ({ name, gradientName }) => name === text || gradientName === text;
-  const found = distinct([...parameters, ...nodes]).filter(matches).sort((a, b) => isExact(b) - isExact(a));
+  const found = distinct([...parameters, ...nodes]).filter((node) => isCalled(node, text) || hasWords(node.name)).sort((a, b) => isCalled(b, text) - isCalled(a, text));
   found.push(...folds.filter((fold) => fold.kind !== "turn" && hasWords(fold.label)));
   const foldLine = (fold) => make("p.found", button("", () => showFold(fold, { open: false }), fold.label), fold.source?.[0]);
   const line = (node) => {

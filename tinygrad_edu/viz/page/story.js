@@ -11,6 +11,7 @@
 const { nodes, grids, folds, births, glossary } = JSON.parse(byId("story").textContent);
 const loss = nodes.at(-1);
 const leaves = nodes.filter((node) => !node.op);
+const isCalled = (node, name) => node.name === name || node.gradientName === name;
 const hasGradient = (node) => node.gradient !== undefined;
 
 // JSON refers to a node, a grid or a fold by its place in the list. From here on it is the thing itself.
