@@ -1,6 +1,7 @@
 """Modules, functions and loops: each is one box and one step, until it is opened."""
 
 import itertools
+import json
 import random
 import re
 
@@ -11,7 +12,6 @@ from tinygrad_edu import Tensor, nn
 from tinygrad_edu.core import topological_order
 from tinygrad_edu.inspection import find_boxes, find_folds, is_repetition, open_at_first
 from tinygrad_edu.viz.cards import title
-from tinygrad_edu.viz.formulas import derive
 
 from . import networks
 from .screen import SCREEN, TEXTS, assert_shows, box, walk
@@ -24,7 +24,7 @@ RECTANGLES = "all => all.map((each) => each.getBoundingClientRect().toJSON())"
 
 def name_of(box, names):
     is_module = box.folds and box.folds[0].kind == "module"
-    return title(box.folds[0]) if is_module else box.label or names[box.node]
+    return title(box.folds[0]) if is_module else box.label or names[box.node]["name"]
 
 
 @pytest.mark.parametrize("network", MODELS)
@@ -40,7 +40,10 @@ def test_a_model_fits_the_screen_at_first_and_folds_as_its_picture_does(visit, n
     for a, b in itertools.combinations(placed, 2):
         assert a["top"] != b["top"] or a["right"] < b["left"] or b["right"] < a["left"]
 
-    whole, names = find_folds(topological_order(loss.node)), derive(loss.node).names
+    order = topological_order(loss.node)
+    in_page = json.loads(page.text_content("#story"))["nodes"]
+    names = dict(zip((x for x in order if not x.is_number), in_page, strict=True))
+    whole = find_folds(order)
     opened, choices = open_at_first(whole), random.Random(0)
     for _ in range(4):
         boxes = [x for x in find_boxes(whole, opened) if not x.node.is_number]

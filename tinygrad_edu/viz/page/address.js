@@ -1,4 +1,4 @@
-// Each step has an address (URL), such as `#backward=W1`, so that links, reloading and Back all work.
+// Each step has an address (URL), such as `#backward=W1`, so that links, reloading and Back work.
 
 const SETTLE_MILLISECONDS = 100; // browsers refuse to change the address many times a second
 const hasHistory = location.protocol !== "about:"; // in a notebook, the history is the notebook's

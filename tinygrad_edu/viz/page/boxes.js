@@ -13,12 +13,15 @@ function foldsAround(node) {
 
 // A long loop opens at one turn. The other turns share two boxes: those before it, and those after.
 const isOtherTurns = ({ folds: [fold] }) => fold?.parent?.isLongLoop;
-const longLoopOf = (box) => (isOtherTurns(box) ? box.folds[0].parent : box.folds[0]?.isLongLoop && box.folds[0]);
+const longLoopOf = (box) =>
+  isOtherTurns(box) ? box.folds[0].parent : box.folds[0]?.isLongLoop && box.folds[0];
 const turnsOf = (box) => (isOtherTurns(box) ? box.folds : box.folds[0].turns);
 const foldLabel = ({ folds: [first, ...others] }) =>
-  others.length ? `${first.label.split(" ")[0]}s ${first.number} to ${others.at(-1).number}` : first.label;
+  others.length
+    ? `${first.label.split(" ")[0]}s ${first.number} to ${others.at(-1).number}`
+    : first.label;
 
-/** A box is a leaf, an op, a closed fold, or closed turns in a row. Its `node` is the last in it. */
+/** A box is a leaf, an op, a closed fold, or closed turns in a row. `node` is the last in it. */
 const newBox = (node, fold) => ({ node, folds: fold ? [fold] : [], ops: [], in: [], out: [] });
 
 /** Give each node its `box`, and list the boxes, each after its inputs. */
@@ -27,18 +30,21 @@ function findBoxes() {
   for (const node of nodes.filter((node) => node.op)) {
     const closed = foldsAround(node).find((fold) => !openFolds.has(fold));
     const before = opBoxes.at(-1)?.folds.at(-1);
-    const isNextTurn = closed !== before && closed?.parent?.isLongLoop && closed.parent === before?.parent;
+    const isNextTurn =
+      closed !== before && closed?.parent?.isLongLoop && closed.parent === before?.parent;
     if (isNextTurn) opBoxes.at(-1).folds.push(closed);
     else if (!closed || closed !== before) opBoxes.push(newBox(node, closed));
     node.box = Object.assign(opBoxes.at(-1), { node });
     node.box.ops.push(node);
   }
   for (const leaf of leaves) {
-    const shows = ({ box }) => !box.folds.length || box.folds[0].leaves.includes(leaf); // a layer hides its weights
+    // A layer hides its weights.
+    const shows = ({ box }) => !box.folds.length || box.folds[0].leaves.includes(leaf);
     leaf.box = leaf === loss || leaf.users.some(shows) ? newBox(leaf) : null;
   }
   opBoxes.forEach(connect);
-  const leavesOf = (box) => box.inputs.filter((node) => !node.op && node.box).map((node) => node.box);
+  const leavesOf = (box) =>
+    box.inputs.filter((node) => !node.op && node.box).map((node) => node.box);
   boxes = distinct([...opBoxes.flatMap((box) => [...leavesOf(box), box]), loss.box]);
 }
 
@@ -47,10 +53,18 @@ function connect(box) {
   box.inputs = distinct(box.ops.flatMap((op) => op.inputs)).filter((node) => node.box !== box);
   box.results = box.ops.filter((op) => op === loss || op.users.some((user) => user.box !== box));
   // Every turn uses a loop's weights, but their arrows go only to the turn that is open.
-  const isShownElsewhere = (node) => !node.op && isOtherTurns(box) && !node.users.every((user) => isOtherTurns(user.box));
+  const isShownElsewhere = (node) =>
+    !node.op && isOtherTurns(box) && !node.users.every((user) => isOtherTurns(user.box));
   const sources = box.inputs.filter((node) => node.box && !isShownElsewhere(node));
-  for (const from of box.folds.length ? distinct(sources.map((node) => node.box)) : box.node.inputs.map((node) => node.box)) {
-    const arrow = { from, to: box, position: box.in.length, tensors: sources.filter((node) => node.box === from) };
+  for (const from of box.folds.length
+    ? distinct(sources.map((node) => node.box))
+    : box.node.inputs.map((node) => node.box)) {
+    const arrow = {
+      from,
+      to: box,
+      position: box.in.length,
+      tensors: sources.filter((node) => node.box === from),
+    };
     from.out.push(arrow);
     box.in.push(arrow);
   }

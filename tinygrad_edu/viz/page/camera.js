@@ -2,7 +2,8 @@
 
 const MARGIN = 26;
 const [view, world] = [byId("graph"), byId("world")];
-const camera = { x: 0, y: 0, scale: 1, chosenScale: null, scene: null }; // the scene is the laid-out graph: see cutIntoColumns
+// The scene is the laid-out graph: see cutIntoColumns.
+const camera = { x: 0, y: 0, scale: 1, chosenScale: null, scene: null };
 
 /** The least scale that we choose. A low window is likely a projector's, and keeps full type. */
 const readableScale = () => (innerHeight < 900 ? 1 : 0.8);
@@ -22,7 +23,11 @@ function follow(x, y, scale = camera.chosenScale ?? Math.max(readableScale(), fi
     return room / 2 - (size <= 2 * half ? size / 2 : clamp(wanted, half, size - half)) * scale;
   };
   const { width, height } = camera.scene;
-  const place = { x: offset(x, width, view.clientWidth), y: offset(y, height, view.clientHeight), scale };
+  const place = {
+    x: offset(x, width, view.clientWidth),
+    y: offset(y, height, view.clientHeight),
+    scale,
+  };
   moveCamera(place, Boolean(world.style.transform));
 }
 
@@ -34,10 +39,16 @@ function fit() {
 function zoom(factor, x = view.clientWidth / 2, y = view.clientHeight / 2) {
   const scale = clamp(camera.scale * factor, Math.min(0.2, fittingScale()), 3);
   const ratio = scale / camera.scale;
-  moveCamera({ x: x - (x - camera.x) * ratio, y: y - (y - camera.y) * ratio, scale, chosenScale: scale }, false);
+  moveCamera(
+    { x: x - (x - camera.x) * ratio, y: y - (y - camera.y) * ratio, scale, chosenScale: scale },
+    false,
+  );
 }
 
-const pointOf = (event) => ({ x: event.clientX - view.offsetLeft, y: event.clientY - view.offsetTop });
+const pointOf = (event) => ({
+  x: event.clientX - view.offsetLeft,
+  y: event.clientY - view.offsetTop,
+});
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
 
 view.onwheel = (event) => {
@@ -52,7 +63,12 @@ view.onpointerdown = (event) => pointers.set(event.pointerId, pointOf(event));
 onpointerup = onpointercancel = (event) => pointers.delete(event.pointerId);
 view.onpointermove = (event) => {
   const [before, now] = [pointers.get(event.pointerId), pointOf(event)];
-  if (!before || !event.buttons || (!view.hasPointerCapture(event.pointerId) && distance(before, now) < 4)) return;
+  if (
+    !before ||
+    !event.buttons ||
+    (!view.hasPointerCapture(event.pointerId) && distance(before, now) < 4)
+  )
+    return;
   view.setPointerCapture(event.pointerId); // so that a drag does not end as a click on a box
   const other = [...pointers.values()].find((point) => point !== before);
   if (other) zoom(distance(now, other) / (distance(before, other) || 1), other.x, other.y);

@@ -1,4 +1,5 @@
-// Line charts of a gradient's size over the turns of a loop, on a log scale: does it vanish or explode?
+// Line charts of a gradient's size over the turns of a loop, on a log scale: does it vanish or
+// explode?
 
 const hasLog = (size) => Number.isFinite(Math.log10(size));
 
@@ -17,7 +18,12 @@ function lineChart(kind, sizes, { low, high }) {
     if (hasLog(size)) line += `${hasLog(sizes[turn - 1]) ? "L" : "M"}${x},${y}h0`;
     else if (size) marks += `M${x},0V1`;
   });
-  return makeSvg("svg", { class: kind, viewBox: "0 0 1 1", preserveAspectRatio: "none" }, makeSvg("path", { class: "line", d: line }), makeSvg("path", { class: "marks", d: marks }));
+  return makeSvg(
+    "svg",
+    { class: kind, viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+    makeSvg("path", { class: "line", d: line }),
+    makeSvg("path", { class: "marks", d: marks }),
+  );
 }
 
 /** The ops that run a whole loop, as `nn.LSTM`'s does. */
@@ -26,14 +32,24 @@ const recurrences = (ops) => ops.filter((op) => op.gateSizes);
 function sparkline(box) {
   const loop = longLoopOf(box);
   const sizes = loop ? loop.carried[0]?.sizes : recurrences(box.ops)[0]?.gateSizes;
-  return sizes && lineChart("gradient", loop ? turnsOf(box).map((turn) => sizes[turn.number - 1]) : sizes, logRange(sizes));
+  return (
+    sizes &&
+    lineChart(
+      "gradient",
+      loop ? turnsOf(box).map((turn) => sizes[turn.number - 1]) : sizes,
+      logRange(sizes),
+    )
+  );
 }
 
 /** The chart with its labels. With `turns`, a click opens one. */
 function sizeChart(name, sizes, turns) {
   const [powers, known] = [logRange(sizes), sizes.flatMap((size, at) => (size ? at : []))];
   if (!known.length) return null;
-  const [plot, reading] = [lineChart("plot", sizes, powers), make("small", turns ? "Click to open a turn." : "Point for a number.")];
+  const [plot, reading] = [
+    lineChart("plot", sizes, powers),
+    make("small", turns ? "Click to open a turn." : "Point for a number."),
+  ];
   const turnAt = ({ clientX }) => {
     const { left, width } = plot.getBoundingClientRect();
     return clamp(Math.round(((clientX - left) / width) * (sizes.length - 1)), 0, sizes.length - 1);
@@ -42,9 +58,21 @@ function sizeChart(name, sizes, turns) {
   plot.onpointermove = plot.onpointerdown = (event) => (reading.textContent = text(turnAt(event)));
   plot.onclick = (event) => turns && showFold(turns[turnAt(event)], { open: true });
   const gaps = distinct(sizes.filter((size) => size && !hasLog(size))).join(" or ");
-  return make("figure.sizes",
-    make("figcaption", "The gradient at ", make("b", name), ": its largest size, sign aside, on a log scale"),
-    make("div", make("span.powers", make("span", `1e${powers.high}`), make("span", `1e${powers.low}`)), plot),
+  return make(
+    "figure.sizes",
+    make(
+      "figcaption",
+      "The gradient at ",
+      make("b", name),
+      ": its largest size, sign aside, on a log scale",
+    ),
+    make(
+      "div",
+      make("span.powers", make("span", `1e${powers.high}`), make("span", `1e${powers.low}`)),
+      plot,
+    ),
     make("small.ends", make("span", text(known[0])), make("span", text(known.at(-1)))),
-    gaps && make("small.gaps", `An upright line marks a size of ${gaps}.`), reading);
+    gaps && make("small.gaps", `An upright line marks a size of ${gaps}.`),
+    reading,
+  );
 }

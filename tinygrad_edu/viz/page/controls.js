@@ -54,7 +54,10 @@ byId("search").onkeydown = ({ key, target }) => {
   if (!target.value && (key === "Enter" || key === "Escape")) target.blur();
 };
 byId("slider").oninput = (event) => go(Number(event.target.value));
-document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+document.documentElement.classList.toggle(
+  "dark",
+  matchMedia("(prefers-color-scheme: dark)").matches,
+);
 onpopstate = readAddress;
 readAddress();
 new ResizeObserver(() => {

@@ -18,7 +18,8 @@ function makeSvg(tag, attributes, ...children) {
   return element;
 }
 
-const button = (selector, onclick, ...children) => Object.assign(make(`button${selector}`, children), { onclick });
+const button = (selector, onclick, ...children) =>
+  Object.assign(make(`button${selector}`, children), { onclick });
 const code = (text) => make("code", text);
 const withCommas = (number) => number.toLocaleString("en");
 const tuple = (items) => `(${items.join(", ")}${items.length === 1 ? "," : ""})`;

@@ -1,4 +1,4 @@
-// Drawing the boxes and arrows of the graph as HTML and SVG, and lighting those of the present step.
+// Drawing the graph's boxes and arrows as HTML and SVG, and lighting those of the present step.
 
 const [MOST_COLUMNS, LEAVES_IN_A_ROW] = [4, [Infinity, 4, 3, 2, 1]];
 const CHUNK = 150; // boxes. Of thousands, only the step's chunk and the two beside it are drawn.
@@ -8,25 +8,41 @@ function thumbnail(grid, kind) {
   if (!grid?.cells) return null;
   if (!grid.range) return make(`span.${kind}`, grid.cells);
   // Each has the whole range of colour, unless it is small among the graph's arrays.
-  const cells = cellsOf(grid).slice(0, 8).map((row) => row.slice(0, 11));
+  const cells = cellsOf(grid)
+    .slice(0, 8)
+    .map((row) => row.slice(0, 11));
   return paint(make(`canvas.${kind}`), cells, Math.max(largest(cells), usualSize[kind]));
 }
 
 const median = (numbers) => numbers.sort((a, b) => a - b)[Math.floor(numbers.length / 2)] ?? 0;
 const usualSize = Object.fromEntries(
-  ["value", "gradient"].map((kind) => [kind, median(nodes.map((node) => largestOfAll(node[kind])).filter(Boolean))]),
+  ["value", "gradient"].map((kind) => [
+    kind,
+    median(nodes.map((node) => largestOfAll(node[kind])).filter(Boolean)),
+  ]),
 );
 
 /** What a box says: a name and a remark above, and a detail beside its numbers. */
 function boxText(box) {
-  const { node, folds: [fold] } = box;
-  const [loop, [recurrence], { shape, range }] = [longLoopOf(box), recurrences(box.ops), node.value];
+  const {
+    node,
+    folds: [fold],
+  } = box;
+  const [loop, [recurrence], { shape, range }] = [
+    longLoopOf(box),
+    recurrences(box.ops),
+    node.value,
+  ];
   if (loop) {
     const carried = loop.carried.map(({ name }) => name).join(", ");
     return [foldLabel(box), `×${withCommas(turnsOf(box).length)}`, carried && `carries ${carried}`];
   }
   const [name, remark] = fold ? [fold.label, node.name] : [node.name, node.op ?? node.kind];
-  return [name, recurrence ? `×${withCommas(recurrence.gateSizes.length)}` : remark, range && shape.join("×")];
+  return [
+    name,
+    recurrence ? `×${withCommas(recurrence.gateSizes.length)}` : remark,
+    range && shape.join("×"),
+  ];
 }
 
 function widthOf(box) {
@@ -39,16 +55,34 @@ function widthOf(box) {
 function drawBox(box) {
   const { node, middle, top, width } = box;
   const [name, remark, detail] = boxText(box);
-  const numbers = sparkline(box) ?? [thumbnail(node.value, "value"), thumbnail(node.gradient, "gradient")];
-  const lines = [make("span", make("b", name), make("small", remark)), make("span", detail && make("span.shape", detail), numbers)];
-  const born = distinct(births.filter((birth) => steps[birth.node.stepIn[birth.phase]].box === box).map(({ word }) => word));
+  const numbers = sparkline(box) ?? [
+    thumbnail(node.value, "value"),
+    thumbnail(node.gradient, "gradient"),
+  ];
+  const lines = [
+    make("span", make("b", name), make("small", remark)),
+    make("span", detail && make("span.shape", detail), numbers),
+  ];
+  const born = distinct(
+    births
+      .filter((birth) => steps[birth.node.stepIn[birth.phase]].box === box)
+      .map(({ word }) => word),
+  );
   const mark = born.length && make("span.born", born.join(", "));
-  box.element = button(`.node.${box.folds.length ? "fold" : node.kind}`, (event) => goToBox(box, event), lines, mark);
+  box.element = button(
+    `.node.${box.folds.length ? "fold" : node.kind}`,
+    (event) => goToBox(box, event),
+    lines,
+    mark,
+  );
   box.element.title = `${name}: ${remark}`;
   box.element.style.cssText = `left: ${middle - width / 2}px; top: ${top}px; width: ${width}px`;
   box.element.onfocus = () => box.element.matches(":focus-visible") && follow(middle, top);
   if (!box.folds.length) return box.element;
-  const opener = Object.assign(button(".opener", () => openBox(box), "+"), { title: `Open ${name}` });
+  const opener = Object.assign(
+    button(".opener", () => openBox(box), "+"),
+    { title: `Open ${name}` },
+  );
   opener.style.cssText = `left: ${middle + width / 2}px; top: ${top + BOX_HEIGHT / 2}px`;
   return [box.element, opener];
 }
@@ -62,8 +96,10 @@ function drawArrow(arrow) {
     if (start === places[row].start) {
       path += `C${x} ${(y + top) / 2} ${nextX + shift} ${(y + top) / 2} ${nextX + shift} ${top}`;
     } else {
-      const apart = 8 + 4 * ((places[nextRow].crossings = (places[nextRow].crossings ?? 0) + 1) % 5);
-      path += `V${y + apart}H${start - apart}V${top - apart}H${nextX + shift}V${top}`; // up the gutter
+      const apart =
+        8 + 4 * ((places[nextRow].crossings = (places[nextRow].crossings ?? 0) + 1) % 5);
+      // Up the gutter.
+      path += `V${y + apart}H${start - apart}V${top - apart}H${nextX + shift}V${top}`;
     }
     [x, y, row] = [nextX + shift, top, nextRow];
   };
@@ -88,7 +124,9 @@ function layOut() {
     const { top, shift } = camera.scene.places[box.row];
     [box.middle, box.top] = [box.x + shift, top];
     const arrivesFrom = ({ lane, from }) => lane[0] ?? from.x;
-    box.in.sort((a, b) => arrivesFrom(a) - arrivesFrom(b)).forEach((arrow, position) => (arrow.position = position));
+    box.in
+      .sort((a, b) => arrivesFrom(a) - arrivesFrom(b))
+      .forEach((arrow, position) => (arrow.position = position));
   }
   drawn = {};
 }
@@ -97,7 +135,11 @@ function drawAround(box) {
   const chunk = boxes.length > 3 * CHUNK ? Math.floor(boxes.indexOf(box) / CHUNK) : 1;
   if (chunk === drawn.chunk) return;
   const near = new Set(boxes.slice(Math.max(chunk - 1, 0) * CHUNK, (chunk + 2) * CHUNK));
-  drawn = { chunk, boxes: [...near], arrows: [...near].flatMap((box) => box.in).filter(({ from }) => near.has(from)) };
+  drawn = {
+    chunk,
+    boxes: [...near],
+    arrows: [...near].flatMap((box) => box.in).filter(({ from }) => near.has(from)),
+  };
   byId("boxes").replaceChildren(...drawn.boxes.flatMap(drawBox));
   byId("arrows").replaceChildren(...drawn.arrows.map(drawArrow));
 }
@@ -112,7 +154,10 @@ function showGraph(step) {
     const lightsAllInputs = step.phase === "forward" || (step.throughFold && withGradient.length);
     const lit = lightsAllInputs ? to === step.box : withGradient.includes(step.node);
     const returned = withGradient.some((node) => node.stepIn.backward <= current);
-    element.setAttribute("class", lit ? "lit" : to.node.stepIn.forward > current ? "waiting" : returned ? "returned" : "");
+    element.setAttribute(
+      "class",
+      lit ? "lit" : to.node.stepIn.forward > current ? "waiting" : returned ? "returned" : "",
+    );
     if (lit) involved.add(from).add(to);
   }
   for (const box of drawn.boxes) {
@@ -122,6 +167,8 @@ function showGraph(step) {
     box.element.classList.toggle("lit", box === step.box);
   }
   const reach = Math.max(0, view.clientWidth - box.width - 2 * GAP) / camera.scale;
-  const neighbours = [box, ...involved].map(({ middle }) => clamp(middle, box.middle - reach, box.middle + reach));
+  const neighbours = [box, ...involved].map(({ middle }) =>
+    clamp(middle, box.middle - reach, box.middle + reach),
+  );
   follow((Math.min(...neighbours) + Math.max(...neighbours)) / 2, box.top + BOX_HEIGHT / 2);
 }

@@ -34,7 +34,10 @@ function show(wanted) {
 function play(on) {
   clearInterval(playing);
   if (on) show((current + 1) % steps.length);
-  playing = on && current < steps.length - 1 ? setInterval(() => show(current + 1), PLAY_MILLISECONDS) : null;
+  playing =
+    on && current < steps.length - 1
+      ? setInterval(() => show(current + 1), PLAY_MILLISECONDS)
+      : null;
   byId("play").textContent = playing ? "Pause" : "Play";
 }
 
@@ -57,7 +60,10 @@ function refold() {
   findSteps();
   layOut();
   byId("slider").max = steps.length - 1;
-  byId("timeline").style.setProperty("--forward-part", `${(100 * (loss.stepIn.backward - 0.5)) / (steps.length - 1)}%`);
+  byId("timeline").style.setProperty(
+    "--forward-part",
+    `${(100 * (loss.stepIn.backward - 0.5)) / (steps.length - 1)}%`,
+  );
 }
 
 /** Open a fold and all around it. A long loop shows one turn at a time. */
@@ -86,7 +92,11 @@ function showFold(fold, { open }) {
     refold();
     const { box } = ops.at(-1);
     const returned = box.inputs.filter(hasGradient).map((node) => node.stepIn.backward);
-    go(backward && returned.length ? (box.backwardStep ?? Math.min(...returned)) : ops[0].stepIn.forward);
+    go(
+      backward && returned.length
+        ? (box.backwardStep ?? Math.min(...returned))
+        : ops[0].stepIn.forward,
+    );
   });
   if (hadFocus) steps[current].box.element.focus();
 }
