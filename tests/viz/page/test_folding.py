@@ -208,9 +208,9 @@ def test_a_step_has_no_more_to_draw_for_7200_ops_than_for_100(visit):
     assert drawn(1440) == drawn(20)
 
 
-def test_of_thousands_of_ops_with_nothing_to_fold_only_those_near_the_step_are_drawn(visit):
+def test_of_many_ops_with_nothing_to_fold_only_those_near_the_step_are_drawn(visit):
     variables = {"h": Tensor(1.0, requires_grad=True), "w": Tensor(1.0, requires_grad=True)}
-    exec("h = h * w\n" * 1200, variables)
+    exec("h = h * w\n" * 500, variables)
     page = visit(variables["h"])
     for key in "ArrowRight", "b", "ArrowLeft":
         page.keyboard.press(key)

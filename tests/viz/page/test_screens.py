@@ -21,6 +21,14 @@ def test_a_phone_cuts_off_no_number(visit):
         assert 200 < max(edges) <= 390
 
 
+def test_a_box_is_wide_enough_for_numbers_near_one(visit):
+    a = networks.sigmoid(Tensor(30.0, requires_grad=True))
+    page = visit(np.log(a) * a, address="#end")
+    lines = page.locator(".node > span")
+    assert "0.9999999999999" in "".join(lines.all_inner_texts())
+    assert lines.evaluate_all("all => all.every((x) => x.scrollWidth <= x.clientWidth)")
+
+
 def test_a_pinch_zooms_and_a_tap_reads_a_heat_map(visit):
     x = Tensor(np.arange(400.0).reshape(20, 20), requires_grad=True, name="x")
     page = visit(x.sum(), **PHONE)

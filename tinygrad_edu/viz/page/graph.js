@@ -47,8 +47,10 @@ function boxText(box) {
 
 function widthOf(box) {
   const [name, remark, detail] = boxText(box);
-  const letters = Math.max(name.length + remark.length + 1, detail ? detail.length + 7 : 19);
-  return clamp((box.folds.length ? 36 : 22) + 8.5 * letters, 120, 320);
+  const { value, gradient = value } = box.node;
+  const numbers = value.range ? 19 : Math.max(19, value.cells.length + gradient.cells.length + 1);
+  const letters = Math.max(name.length + remark.length + 1, detail ? detail.length + 7 : numbers);
+  return clamp((box.folds.length ? 36 : 22) + 8.5 * letters, 120, Math.max(320, 10 * numbers));
 }
 
 /** A box and, if it is a fold, the button that opens it. */
