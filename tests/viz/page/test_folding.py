@@ -188,6 +188,14 @@ def test_a_closed_function_or_module_shows_the_line_that_called_it(visit):
     assert page.locator("mark").all_inner_texts() == []
 
 
+def test_a_module_is_titled_by_the_attribute_that_holds_it(visit):
+    model = networks.UNet()
+    page = visit(model(np.ones((2, 1, 8, 8), np.float32)).sum())
+    box(page, "middle: Block").click()
+    assert " = middle(" in page.inner_text("h2")
+    assert page.inner_text("mark") == "self.middle(x)"
+
+
 def test_our_recurrent_layer_shows_the_gradient_fading_over_its_steps(visit):
     page = visit(networks.lstm_layer(30)[0])
     assert "×30" in box(page, "LSTM").inner_text()
