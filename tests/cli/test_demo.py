@@ -62,4 +62,4 @@ def test_a_file_given_as_the_folder_is_refused_and_kept(tmp_path, capsys):
 def test_no_command_prints_the_usage(capsys):
     with pytest.raises(SystemExit, match="2"):
         main([])
-    assert "{demo,train,predict}" in capsys.readouterr().err
+    assert "{demo,train,predict,export}" in capsys.readouterr().err
