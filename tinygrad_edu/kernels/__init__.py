@@ -5,6 +5,7 @@ from . import (
     classifying,
     contraction,
     convolving,
+    dense,
     elementwise,
     factorizations,
     indexing,

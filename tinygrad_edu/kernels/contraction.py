@@ -12,9 +12,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core import Array
-from ..ops.arithmetic import all_rows, matmul
+from ..ops.arithmetic import matmul
 from ..ops.einsum import einsum_op
-from ..ops.products import linear
 from ..ops.subscripts import terms_of
 from .convolving import SMALL_PRODUCT, strips
 from .cores import core_count
@@ -98,24 +97,6 @@ def _in_tiles(a: Array, b: Array) -> Array:
             total += a[:, top : top + tall] @ strip[top : top + tall]
         out[:, left : left + wide] = total
     return out
-
-
-@kernel_for(linear)
-def dense(x: Array, weight: Array, bias: Array) -> Array:
-    """With the bias added in place."""
-    if x.ndim < 2 or x.shape[-1] != weight.shape[1] or np.shape(bias) != weight.shape[:1]:
-        return linear.forward(x, weight, bias)
-    out = product(all_rows(x), weight.T)
-    if out.dtype != bias.dtype:
-        out = out + bias
-    elif len(out) < LARGE or not out.flags.c_contiguous:
-        out += bias
-    else:  # NumPy starts its loop afresh for each row, so we join 128 rows into one
-        whole = len(out) // 128 * 128
-        long_rows = out[:whole].reshape(whole // 128, 128 * len(bias))
-        long_rows += np.tile(bias, 128)
-        out[whole:] += bias
-    return out if x.ndim == 2 else out.reshape(*x.shape[:-1], len(weight))
 
 
 @kernel_for(einsum_op)

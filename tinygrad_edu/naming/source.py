@@ -17,6 +17,7 @@ Span = tuple[tuple[int, int], tuple[int, int]]
 """Where an expression starts and ends, each as (line, column)."""
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_IS_USERS: dict[str, bool] = {}  # of each file, since every op asks about every call
 MOST_CALLS = 16
 
 
@@ -27,16 +28,18 @@ def find_source(skip: int = 2) -> Source:
     We need not look at the first `skip` calls, which the caller knows to be ours.
     A module of ours that is meant to be read as a user's program sets `__user_code__`.
     """
-    sites: Source = ()
+    sites = []
     frame: FrameType | None = sys._getframe(skip)
     while frame is not None:
         code = frame.f_code
-        if _PACKAGE not in code.co_filename or "__user_code__" in frame.f_globals:
-            sites += ((code, frame.f_lasti),)
+        if (file := code.co_filename) not in _IS_USERS:
+            _IS_USERS[file] = _PACKAGE not in file or "__user_code__" in frame.f_globals
+        if _IS_USERS[file]:
+            sites.append((code, frame.f_lasti))
             if code.co_name == "<module>" or len(sites) == MOST_CALLS:
                 break
         frame = frame.f_back
-    return sites
+    return tuple(sites)
 
 
 @functools.lru_cache(maxsize=4096)

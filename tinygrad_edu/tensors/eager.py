@@ -9,9 +9,11 @@ from typing import Any
 
 from ..core import Array, Node, Op, Runner, backpropagate, mode
 from ..core.backward import Reader, Step
+from ..kernels.dense import dense_shares
 from ..kernels.indexing import JointShares
 from ..naming.source import find_source
 from ..ops.indexing import getitem
+from ..ops.products import linear
 from . import errors
 from .cuts import WITHOUT_SLOPE, note_cut
 
@@ -36,7 +38,9 @@ class Eager(Runner):
     def backpropagate(
         self, root: Node, seed: Array, read: Reader, within: Container[Node] | None = None
     ) -> Iterator[Step]:
-        return backpropagate(root, seed, read, within, {getitem: JointShares(root)})
+        return backpropagate(
+            root, seed, read, within, {getitem: JointShares(root), linear: dense_shares}
+        )
 
 
 EAGER = type(mode).runner = Eager()
