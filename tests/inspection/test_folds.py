@@ -281,3 +281,15 @@ def test_a_penalty_on_each_weight_is_no_layer():
     for W in [tg.Tensor(np.eye(2), requires_grad=True) for _ in range(2)]:
         loss += np.sum(W * W)
     assert [turn.label for turn in loop_of(loss).turns] == ["turn 1", "turn 2"]
+
+
+def test_a_generator_is_one_loop_whichever_builtin_collects_it():
+    w = tg.Tensor([1.0, 2.0], requires_grad=True)
+    programs = [
+        lambda: tg.stack([np.tanh(w * t) for t in range(3)]),
+        lambda: tg.stack(list(np.tanh(w * t) for t in range(3))),  # noqa: C400
+        lambda: tg.stack(tuple(np.tanh(w * t) for t in range(3))),
+    ]
+    for program in programs:
+        loop, _ = folds_of(program()).parts
+        assert outline(loop) == "for t(multiply tanh | multiply tanh | multiply tanh)"

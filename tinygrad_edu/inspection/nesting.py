@@ -181,10 +181,10 @@ def _loops(code: CodeType) -> list[tuple[int, int, str]]:
     for start, end in sorted(ends.items()):
         if loops and start <= loops[-1][1] < end:  # a `continue` goes to an earlier start
             start, _, _ = loops.pop()
-        head = [x for x in instructions if x.offset >= start and x.opname != "EXTENDED_ARG"]
-        label = "while"
-        if head[0].opname == "FOR_ITER":
-            name = next(each.argval for each in head if each.opname.startswith("STORE_"))
-            label = f"for {name[0] if isinstance(name, tuple) else name}"
-        loops.append((start, end, label))
+        body = [x for x in instructions if start <= x.offset <= end and x.opname != "EXTENDED_ARG"]
+        name = next((each.argval for each in body if each.opname.startswith("STORE_")), "")
+        if body[0].opname != "FOR_ITER":
+            loops.append((start, end, "while"))
+        elif name != "":  # since 3.14, Python writes a loop with no variable for `tuple(generator)`
+            loops.append((start, end, f"for {name[0] if isinstance(name, tuple) else name}"))
     return loops
