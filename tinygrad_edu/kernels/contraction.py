@@ -24,7 +24,6 @@ from .sums import LARGE
 SMALL = 4096  # below this many products, arranging matrices costs more than it saves
 THIN = 8192  # the most elements in the small matrix of a thin product
 THREADS_PAY = 2**24  # above this many multiplications, BLAS gains more by using several cores
-ONE_CORE = core_count() == 1
 TINY = 2**17  # below this many multiplications, most of the time goes on starting
 UNCACHED = 2**18  # a matrix of more elements does not stay in the cache
 RUNS = 48  # so many runs of memory can be read side by side at full speed
@@ -52,7 +51,7 @@ def _by_blas(a: Array, b: Array, work: int) -> Array:
     (rows, inner), columns = a.shape, b.shape[1]
     if work <= SMALL_PRODUCT:  # BLAS reads the matrices where they lie, best if `b` is in rows
         return a @ (np.ascontiguousarray(b) if rows >= 32 and columns >= 32 else b)
-    if work <= THREADS_PAY or ONE_CORE:
+    if work <= THREADS_PAY or core_count() == 1:
         if rows <= FEW < inner and b.size > UNCACHED:
             return _in_tiles(a, b)
         if (out := _in_strips(a, b)) is not None:
