@@ -162,7 +162,9 @@ class Adam(Optimizer):
         # 1 - beta1**step and `square` by 1 - beta2**step. Scaling lr and eps does the same, faster.
         root = (1 - beta2**step) ** 0.5
         lr, eps = lr * root / (1 - beta1**step), settings["eps"] * root
-        return w - lr * mean / (np.sqrt(square) + eps)
+        change = mean / (np.sqrt(square) + eps)
+        change *= lr  # in place, as a new array costs more than the arithmetic
+        return w - change
 
     def _decay(self, w: Array, grad: Array, lr: float, decay: float) -> tuple[Array, Array]:
         return w, _with_decay(grad, w, decay)
