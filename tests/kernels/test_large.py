@@ -95,6 +95,7 @@ def test_sums_of_matrices_are_numpys(shape, dtype):
         *[(4, 1, 400), (1, 1, 5), (3, 5000, 12), (60, 70, 80), (2, 0, 3), (110, 120, 130)],
         *[(3001, 20, 30), (20, 3001, 30), (20, 30, 3001)],  # thin: cut into strips, with a rest
         *[(10, 131, 2503), (7, 3301, 101), (50, 300, 200)],  # tiles, with rests; a wide layer
+        (1001, 700, 10),  # few classes, from many pixels
     ],
 )
 @pytest.mark.parametrize("order", "CF")

@@ -15,7 +15,7 @@ from ..core import Array
 from ..ops.arithmetic import matmul
 from ..ops.einsum import einsum_op
 from ..ops.subscripts import terms_of
-from .convolving import SMALL_PRODUCT, strips
+from .convolving import SMALL_PRODUCT, STRIP, strips
 from .cores import core_count
 from .layout import keep_freed_memory
 from .registry import kernel_for
@@ -26,8 +26,8 @@ THIN = 8192  # the most elements in the small matrix of a thin product
 THREADS_PAY = 2**24  # above this many multiplications, BLAS gains more by using several cores
 TINY = 2**17  # below this many multiplications, most of the time goes on starting
 UNCACHED = 2**18  # a matrix of more elements does not stay in the cache
-RUNS = 48  # so many runs of memory can be read side by side at full speed
-FEW = 16  # with no more rows than this, a product spends its time on reading the other matrix
+RUNS = 56  # so many rows can be read side by side at full speed, and half as many columns
+FEW = 16  # with no more rows or columns than this, the time goes on reading the other matrix
 
 
 @kernel_for(matmul)
@@ -68,7 +68,7 @@ def _in_strips(a: Array, b: Array) -> Array | None:
         return sum(
             (left @ right.mT).reshape(-1, rows, columns).sum(0) for left, right in strips(a, b.T)
         )
-    if rows * inner > THIN and inner * columns > THIN // 2:
+    if rows * inner > THIN and inner * columns > THIN // 2 and columns > FEW:
         return None
     out = np.empty((rows, columns), a.dtype)
     if rows * inner <= THIN:
@@ -85,7 +85,8 @@ def _in_tiles(a: Array, b: Array) -> Array:
     """A few rows times a large matrix, read once: in tiles of a few long runs of memory."""
     (rows, inner), columns = a.shape, b.shape[1]
     by_rows = b.strides[0] > b.strides[1]
-    run = min(SMALL_PRODUCT // (rows * RUNS), columns if by_rows else inner)
+    run = SMALL_PRODUCT // (rows * (RUNS if by_rows else RUNS // 2)) // STRIP * STRIP
+    run = min(run, columns if by_rows else inner)
     runs = SMALL_PRODUCT // (rows * run)
     tall, wide = (runs, run) if by_rows else (run, runs)
     out = np.empty((rows, columns), a.dtype)
