@@ -101,6 +101,10 @@ LARGE = {
     "strips of a band": ("conv2d", Call(normal(30, 24, 6, 13), normal(40, 24, 3, 3), stride=2)),
     "strips of a tile": ("conv2d", Call(normal(3, 24, 25, 27), normal(40, 24, 3, 3), dilation=2)),
     "many filters": ("conv2d", Call(normal(40, 48, 9, 11), normal(50, 48, 3, 3))),
+    "columns of filters": ("conv2d", Call(normal(9, 2, 14, 13), normal(7, 2, 5, 4), normal(7))),
+    "columns with gaps": (
+        "conv2d", Call(normal(2, 2, 9, 70), normal(7, 2, 3, 3), padding=(1, 3), dilation=(1, 2))
+    ),
     "depthwise": ("conv2d", Call(normal(9, 6, 20, 20), normal(6, 1, 3, 3), padding=2, groups=6)),
     "blocks of channels": ("max_pool2d", Call(normal(3, 7, 65, 63), 2)),
     "blocks that overlap": ("max_pool2d", Call(normal(9, 7, 35, 41), 3, 2, 1)),

@@ -184,7 +184,7 @@ _MADE_OF_OPS = [
     normalizing.average, normalizing.center, normalizing.batch_norm, normalizing.layer_norm,
     normalizing.group_norm, losses.is_label, losses.mse_loss_op, losses.binary_cross_entropy_op,
     losses.binary_cross_entropy_with_logits_op, losses.nll_loss_op, losses.cross_entropy_op,
-    losses.soft_cross_entropy, ops.resizing.resize,
+    losses.soft_cross_entropy, ops.resizing.resize, images.biased_conv2d,
 ]
 # fmt: on
 

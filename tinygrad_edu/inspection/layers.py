@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..core import Node
 from ..ops import add, matmul
-from ..ops.images import conv2d_op
+from ..ops.images import CONVOLUTIONS, biased_conv2d, conv2d_op
 from ..ops.products import linear
 from ..ops.shape import astype_op, copy, reshape_op, transpose_op
 
@@ -53,7 +53,7 @@ def find_layers(users: Mapping[Node, list[Node]]) -> dict[Node, Layer]:
     >>> layer.weight is W.node, layer.width
     (True, 4)
     """
-    products = (node for node in users if node.op in (matmul, linear, conv2d_op))
+    products = (node for node in users if node.op in (matmul, linear, *CONVOLUTIONS))
     return {node: layer for node in products if (layer := _layer(node, users[node]))}
 
 
@@ -61,6 +61,8 @@ def _layer(node: Node, users: list[Node]) -> Layer | None:
     a, b, last = node.inputs[0], node.inputs[1], len(node.shape) - 1
     if node.op is linear:
         return Layer(node, a, b, 0, last, node, node.inputs[2] if node.inputs[2].shape else None)
+    if node.op is biased_conv2d:
+        return Layer(node, a, b, 0, last - 2, node, node.inputs[2])
     output, bias = node, None
     if len(users) == 1 and users[0].op is add and users[0].shape == node.shape:
         other = users[0].inputs[users[0].inputs[0] is node]

@@ -5,6 +5,7 @@ import numpy as np
 from ..core import Array, Shape
 from ..ops import activations, losses, reductions
 from .registry import kernel_for, kernel_for_rule
+from .saved import is_recorded, save, take
 from .sums import is_between, largest, mean, total
 
 
@@ -60,6 +61,8 @@ def cross_entropy(logits: Array, labels: Array, axis: int, reduction: str) -> Ar
         return losses.cross_entropy_op.forward(logits, labels, axis=axis, reduction=reduction)
     exponentials, sums = _exponentials(logits, (axis,), False)
     if sums is not None:
+        if reduction == "mean" and is_recorded(logits):
+            save(logits, (exponentials, sums))
         right = exponentials.take(_places(labels, logits.shape[axis])) / sums
         if is_between(right, 1e-30, 1):  # a smaller probability would have lost digits
             return _reduce(0 - np.log(right), reduction)  # `-log(1)` would print as -0.0
@@ -73,7 +76,11 @@ def cross_entropy_gradient(
     """In the one array of the softmax, with no marks for the labels."""
     if axis != labels.ndim or reduction != "mean" or not labels.size:
         return None
-    share = np.ascontiguousarray(softmax(logits, axis))
+    if saved := take(logits):
+        exponentials, sums = saved
+        share = np.ascontiguousarray(np.divide(exponentials, sums[..., None], exponentials))
+    else:
+        share = np.ascontiguousarray(softmax(logits, axis))
     share.ravel()[_places(labels, logits.shape[axis])] -= 1
     share *= grad / labels.size
     return share

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core import Array, Shape
-from ..ops.images import conv2d_input, conv2d_op, conv2d_weight
+from ..ops.images import biased_conv2d, conv2d_input, conv2d_op, conv2d_weight
 from ..ops.windows import NO_PADDING, Window
 from .layout import arranged, blank, in_memory_order, memory_order
 from .registry import kernel_for
@@ -39,15 +39,29 @@ def convolve(x: Array, weight: Array, window: Window, groups: int) -> Array:
     return out
 
 
+@kernel_for(biased_conv2d)
+def convolve_and_add(x: Array, weight: Array, bias: Array, window: Window, groups: int) -> Array:
+    """With the bias added in place, unless it would change the dtype."""
+    out = convolve(x, weight, window, groups)
+    return np.add(out, bias[:, None, None], out if bias.dtype == out.dtype else None)
+
+
 @kernel_for(conv2d_input)
 @np.errstate()  # puts the buffer size back
 def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -> Array:
-    # Copying patches is faster than adding them up, unless there is much more to copy.
-    if mirror := _mirror(window):
-        saving = window.kernel[0] if _bands_pay(dy.shape, shape, mirror, groups) else 1
-        if dy.shape[1] * math.prod(shape[2:]) <= shape[1] * math.prod(dy.shape[2:]) * saving:
-            return convolve(dy, _turned(weight, groups), mirror, groups)
+    """Add up the patches that the filters stamp, or convolve `dy` with the filters turned.
+
+    Convolving copies patches of `dy`, which is faster than adding unless there is much more of it.
+    """
     np.setbufsize(1024)  # NumPy copies shorter runs than this to a buffer before it adds them
+    if mirror := _mirror(window):
+        copied, added = dy.shape[1] * math.prod(shape[2:]), shape[1] * math.prod(dy.shape[2:])
+        by_columns = copied > added and groups == 1
+        if by_columns and (out := _stamp_by_columns(dy, weight, window, mirror, shape)) is not None:
+            return out
+        saving = window.kernel[0] if _bands_pay(dy.shape, shape, mirror, groups) else 1
+        if copied <= added * saving:
+            return convolve(dy, _turned(weight, groups), mirror, groups)
     dtype = np.result_type(dy, weight)
     padded = blank((*shape[:2], *window.padded(shape)), dtype, fill=0)
     filters, rows = _filter_rows(weight, groups, dtype), _channel_rows(arranged(dy, dtype), groups)
@@ -58,6 +72,25 @@ def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -
             pixels = patches[:, row, column]
             pixels += buffer[:, row, column]
     return arranged(_interior(padded, window, shape))
+
+
+def _stamp_by_columns(
+    dy: Array, weight: Array, window: Window, mirror: Window, shape: Shape
+) -> Array | None:
+    """Half of each way, if that pays: convolve with each column of the filters, and add up."""
+    filters, channels, tall, wide = weight.shape
+    column = mirror._replace(kernel=(tall, 1), padding=(mirror.padding[0], (0, 0)))
+    results = len(dy), wide * channels, shape[2], dy.shape[3]
+    mostly_padding = shape[2] > 1.5 * dy.shape[2]
+    if mostly_padding or not _bands_pay(dy.shape, results, column, 1):
+        return None
+    turned = weight[:, :, ::-1].transpose(3, 1, 0, 2).reshape(wide * channels, filters, tall, 1)
+    stamps = convolve(dy, turned, column, 1)
+    out = blank(shape, stamps.dtype, fill=0)
+    for number, (windows, pixels) in enumerate(window.lines(1, shape)):
+        part = out[pixels]
+        part += stamps[:, number * channels : (number + 1) * channels][windows]
+    return out
 
 
 @kernel_for(conv2d_weight)

@@ -55,12 +55,15 @@ def gate(x: Array, mask: Array) -> Array:
     x = np.asarray(x)
     if x.itemsize > 8:
         return np.where(mask, x, 0)
-    # As integers, a float's bits times True are the same bits, and times False they are 0.0.
-    bits = x.view(INTEGERS[x.itemsize])
     if x.size < LARGE or np.shape(mask) != x.shape:
-        return (bits * mask).view(x.dtype)
-    result = mask.astype(bits.dtype)  # faster than a cast within the product, and keeps the layout
-    return np.multiply(result, bits, result).view(x.dtype)
+        return (bits(x) * mask).view(x.dtype)
+    result = mask.astype(INTEGERS[x.itemsize])  # faster than a cast within the product
+    return np.multiply(result, bits(x), result).view(x.dtype)
+
+
+def bits(x: Array) -> Array:
+    """A view of `x` as integers. Times True they stay, and times False even a nan becomes 0.0."""
+    return x.view(INTEGERS[x.itemsize])
 
 
 @kernel_for(precision.within)

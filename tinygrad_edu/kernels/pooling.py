@@ -15,9 +15,10 @@ import numpy as np
 from ..core import Array, Shape
 from ..ops import images
 from ..ops.windows import NO_PADDING, Window
-from .elementwise import gate
+from .elementwise import bits
 from .layout import arranged, blank, in_memory_order, with_short_buffers
 from .registry import kernel_for, kernel_for_rule
+from .saved import is_recorded, save, take
 
 MANY_PLACES = 16  # in a larger window, `argmax` is faster than the loop
 BLOCK = 2**14  # so many windows, with their pixels and indices, stay in the processor's cache
@@ -25,6 +26,8 @@ BLOCK = 2**14  # so many windows, with their pixels and indices, stay in the pro
 
 @kernel_for(images.max_pool2d_op)
 def maxima(x: Array, window: Window) -> Array:
+    if is_recorded(x) and x.dtype.char in "fd" and _halves(window, x.shape):
+        return _tournament(arranged(x), window)
     return _reduce(arranged(x), np.maximum, images.lowest(x.dtype), window)
 
 
@@ -66,20 +69,30 @@ def spread(dy: Array, window: Window, shape: Shape) -> Array:
     return dy
 
 
+def _tournament(x: Array, window: Window) -> Array:
+    """The maxima of 2x2 windows. We save who won each round, which in a tie is the first."""
+    top, top_right, low, low_right = [x[at].copy("K") for _, _, at in _places(window, x.shape)]
+    right_at_top, right_below = top_right > top, low_right > low
+    np.maximum(top, top_right, out=top)
+    np.maximum(low, low_right, out=low)
+    below = low > top
+    out = np.maximum(top, low, out=top)
+    if not np.isnan(out).any():  # a nan is the maximum, but wins no comparison
+        save(out, (right_at_top, right_below, below))
+    return out
+
+
 @kernel_for_rule(images.max_pool2d_op, "x")
-def to_the_first_maximum(dy: Array, maxima: Array, x: Array, window: Window) -> Array | None:
-    """For the usual pooling, `winners` and `unpool` in one go, with no array of places."""
-    if not _halves(window, x.shape) or np.isnan(maxima).any():
+def to_the_winner(dy: Array, maxima: Array, x: Array, window: Window) -> Array | None:
+    """After `_tournament`, we need not look at the images again."""
+    if (rounds := take(maxima)) is None:
         return None
-    x, maxima, dy, out = arranged(x), arranged(maxima), arranged(dy), blank(x.shape, dy.dtype)
-    *first, last = [pixels for _, _, pixels in _places(window, x.shape)]
-    waiting = blank(dy.shape, bool, fill=True)  # the windows whose maximum is yet to come
-    for pixels in first:
-        wins = x[pixels] == maxima
-        wins &= waiting
-        waiting ^= wins
-        out[pixels] = gate(dy, wins)
-    out[last] = gate(dy, waiting)
+    right_at_top, right_below, below = rounds
+    above = ~below
+    wins = above & ~right_at_top, above & right_at_top, below & ~right_below, below & right_below
+    dy_bits, out = bits(arranged(dy)), blank(x.shape, dy.dtype)
+    for (_, _, pixels), won in zip(_places(window, x.shape), wins, strict=True):
+        np.multiply(dy_bits, won, bits(out)[pixels])
     return out
 
 
@@ -157,21 +170,9 @@ def _passes(window: Window, shape: Shape) -> list[tuple[Shape, list[tuple[Any, A
     """The shape that is left after combining rows, and their lines. Then the same for columns."""
     height, width = window.positions(shape)
     return [
-        ((*shape[:2], height, shape[3]), _lines(window, 0, shape[2], height)),
-        ((*shape[:2], height, width), _lines(window, 1, shape[3], width)),
+        ((*shape[:2], height, shape[3]), window.lines(0, shape)),
+        ((*shape[:2], height, width), window.lines(1, shape)),
     ]
-
-
-def _lines(window: Window, axis: int, size: int, count: int) -> list[tuple[Any, Any]]:
-    """For each row (axis 0) or column of the window: where it lies on pixels, and on which."""
-    stride, before, lines = window.stride[axis], (slice(None),) * (2 + axis), []
-    for line in range(window.kernel[axis]):
-        offset = line - window.padding[axis][0]
-        first = max(0, math.ceil(-offset / stride))
-        end = max(first, min(count, math.ceil((size - offset) / stride)))
-        pixels = slice(offset + first * stride, offset + end * stride, stride)
-        lines.append(((*before, slice(first, end)), (*before, pixels)))
-    return lines
 
 
 @functools.lru_cache(maxsize=64)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array, Shape, composed, op
+from ..core.backward import sum_op
 from .arguments import array, floating
 from .indexing import pad
 from .precision import wide_op
@@ -68,8 +69,10 @@ def conv2d(
             f"conv2d's bias has a number for each filter: shape {weight.shape[:1]}, "
             f"not {bias.shape}."
         )
-    out = conv2d_op(x, weight, window=window, groups=operator.index(groups))
-    return out if bias is None else out + bias.reshape(1, bias.size, 1, 1)
+    groups = operator.index(groups)
+    if bias is None:
+        return conv2d_op(x, weight, window=window, groups=groups)
+    return biased_conv2d(x, weight, bias, window=window, groups=groups)
 
 
 @composed
@@ -183,6 +186,30 @@ def _(grad: Array, out: Array, x: Array, dy: Array, *, window: Window, groups: i
 @conv2d_weight.gradient("dy")
 def _(grad: Array, out: Array, x: Array, dy: Array, *, window: Window, groups: int) -> Array:
     return conv2d_op(x, grad, window=window, groups=groups)
+
+
+@wide_op(label="conv2d")
+def biased_conv2d(x: Array, weight: Array, bias: Array, *, window: Window, groups: int) -> Array:
+    """The whole layer as one op, so that the graph holds one array of its results, and not two."""
+    return conv2d_op(x, weight, window=window, groups=groups) + bias.reshape(1, len(bias), 1, 1)
+
+
+@biased_conv2d.gradient("x")
+def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array, **options: Any) -> Array:
+    return conv2d_input(grad, weight, **options, shape=x.shape)
+
+
+@biased_conv2d.gradient("weight")
+def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array, **options: Any) -> Array:
+    return conv2d_weight(x, grad, **options)
+
+
+@biased_conv2d.gradient("bias")
+def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array, **options: Any) -> Array:
+    return sum_op(grad, axis=(0, 2, 3), keepdims=False)
+
+
+CONVOLUTIONS = conv2d_op, biased_conv2d
 
 
 def max_pool2d(

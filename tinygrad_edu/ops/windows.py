@@ -13,6 +13,7 @@ from ..core import Array, Shape
 
 Pair: TypeAlias = tuple[int, int]
 IntOrPair: TypeAlias = int | Sequence[int]
+Index: TypeAlias = tuple[slice, ...]
 NO_PADDING = ((0, 0), (0, 0))
 
 
@@ -40,6 +41,18 @@ class Window(NamedTuple):
         """How often the window fits down and across: the height and width of the result."""
         (height, width), (down, across) = self.padded(shape), self.stride
         return (height - self.span(0)) // down + 1, (width - self.span(1)) // across + 1
+
+    def lines(self, axis: int, shape: Shape) -> list[tuple[Index, Index]]:
+        """For each of its rows (axis 0) or columns: where that lies on pixels, and on which."""
+        size, count, stride = shape[2 + axis], self.positions(shape)[axis], self.stride[axis]
+        before, lines = (slice(None),) * (2 + axis), []
+        for line in range(self.kernel[axis]):
+            offset = line * self.dilation[axis] - self.padding[axis][0]
+            first = max(0, math.ceil(-offset / stride))
+            end = max(first, min(count, math.ceil((size - offset) / stride)))
+            pixels = slice(offset + first * stride, offset + end * stride, stride)
+            lines.append(((*before, slice(first, end)), (*before, pixels)))
+        return lines
 
     def patches(self, x: Array, fill: float = 0) -> Array:
         """All that it sees: (batch, channel, row, column, row in window, column in window)."""

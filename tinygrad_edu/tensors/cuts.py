@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..core import Node, Op
 from ..naming.source import Source
 from ..ops import matmul
-from ..ops.images import conv2d_op
+from ..ops.images import CONVOLUTIONS
 from ..ops.logic import CONSTANT_OPS, detach, round_op
 from ..ops.products import linear
 from ..ops.reductions import argmax_op, argmin_op
@@ -53,7 +53,7 @@ def note_cut(node: Node, op: Op, inputs: Sequence[Node]) -> None:
 
 def _layer_before(node: Node) -> Node:
     for _ in range(FARTHEST):
-        if node.op in (None, matmul, linear, conv2d_op):
+        if node.op in (None, matmul, linear, *CONVOLUTIONS):
             break
         learners = (each for each in node.inputs if each.requires_grad)
         node = max(learners, key=lambda each: (_behind_views(each).op is not None, each.time))

@@ -189,7 +189,7 @@ class Reference:
                 value = next(values[each] for each in node.inputs if each.requires_grad)
             elif node.op is not None:
                 value = blur(self._run(node, [values[each] for each in node.inputs]))
-            if node.op in (*PRODUCTS, ops.images.conv2d_op) and value.size:
+            if node.op in (*PRODUCTS, *ops.images.CONVOLUTIONS) and value.size:
                 # Where its terms cancel, a product is rounded as if it were of the usual size.
                 usual = np.full(node.shape, np.sqrt(np.mean(value**2)))
                 value = np.asarray(value + np.nan_to_num(blur(usual) - usual))
