@@ -64,3 +64,35 @@ def test_nothing_is_saved_where_no_backward_pass_can_follow():
     with tg.no_grad():
         results += tg.max_pool2d(x, 2), tg.cross_entropy(x, LABELS)
     assert set(_SAVED) <= before
+
+
+@each_op
+def test_the_result_of_a_constant_keeps_nothing(f):
+    before, constant = set(_SAVED), leaf().detach()
+    results = [f(constant), tg.max_pool2d(2 * constant, 2)]
+    assert set(_SAVED) <= before, results
+
+
+def test_an_array_that_jit_fills_again_does_not_get_the_gradient_of_its_old_numbers():
+    model, labels = tg.jit(lambda x: 2 * x), tg.Tensor(LABELS)
+
+    def f(x):
+        return tg.cross_entropy(x, labels)
+
+    for _ in range(6):
+        f(model(leaf().detach()))  # saves, and no backward pass takes it
+    x = model(100 * leaf().detach())  # so large that the forward kernel saves nothing new
+    x.requires_grad = True
+    f(x).backward()
+    assert_same(x.grad, textbook_gradient(f, x))
+
+
+def test_another_thread_may_overwrite_what_is_saved_at_once(monkeypatch):
+    x = leaf()
+    expected = tg.cross_entropy(x, LABELS).item()
+
+    def overwrite(saved, *arrays):
+        saved[0][...] /= 2
+
+    monkeypatch.setattr("tinygrad_edu.kernels.classifying.save", overwrite)
+    assert tg.cross_entropy(x, LABELS).item() == expected

@@ -10,6 +10,7 @@ from . import (
     factorizations,
     indexing,
     pooling,
+    products,
     recurrent,
     resizing,
     spreads,

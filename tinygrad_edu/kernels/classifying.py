@@ -1,17 +1,20 @@
-"""Softmax and cross entropy, which NumPy is slow at because each example's row is short."""
+"""Softmax and cross entropy, which NumPy is slow at because each example's row is short.
+
+The textbook subtracts each row's maximum so that `exp` cannot overflow. We first try without.
+"""
 
 import numpy as np
 
 from ..core import Array, Shape
 from ..ops import activations, losses, reductions
 from .registry import kernel_for, kernel_for_rule
-from .saved import is_recorded, save, take
+from .saved import may_go_backward, save, take
 from .sums import is_between, largest, mean, total
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _exponentials(x: Array, axis: Shape | None, keepdims: bool) -> tuple[Array, Array]:
-    """`exp(x)`, and its sums or, if `x` is so far from 0 that it needs shifting first, `None`."""
+    """`exp(x)` and its sums. The sums are `None` if the maximum must be subtracted after all."""
     exponentials = np.exp(x)
     sums = total(exponentials, axis, keepdims)
     # Within these bounds float32 has not overflowed, and what rounded to 0 is too small to count.
@@ -51,19 +54,19 @@ def is_label(labels: Array, num_classes: int, axis: int) -> Array:
     if axis != labels.ndim:
         return losses.is_label.forward(labels, num_classes=num_classes, axis=axis)
     marks = np.zeros((*labels.shape, num_classes), bool)
-    marks.put(_places(labels, num_classes), True)
+    marks.put(_flat_indices(labels, num_classes), True)
     return marks
 
 
 @kernel_for(losses.cross_entropy_op)
 def cross_entropy(logits: Array, labels: Array, axis: int, reduction: str) -> Array:
-    if axis != labels.ndim or labels.shape != logits.shape[:-1] or logits.size == 0:
+    if not _one_label_per_row(logits, labels, axis):
         return losses.cross_entropy_op.forward(logits, labels, axis=axis, reduction=reduction)
     exponentials, sums = _exponentials(logits, (axis,), False)
     if sums is not None:
-        if reduction == "mean" and is_recorded(logits):
-            save(logits, (exponentials, sums))
-        right = exponentials.take(_places(labels, logits.shape[axis])) / sums
+        right = exponentials.take(_flat_indices(labels, logits.shape[axis])) / sums
+        if reduction == "mean" and may_go_backward(logits):
+            save((exponentials, sums), logits, labels)
         if is_between(right, 1e-30, 1):  # a smaller probability would have lost digits
             return _reduce(0 - np.log(right), reduction)  # `-log(1)` would print as -0.0
     return nll_loss(log_softmax(logits, axis), labels, axis, reduction)
@@ -73,24 +76,24 @@ def cross_entropy(logits: Array, labels: Array, axis: int, reduction: str) -> Ar
 def cross_entropy_gradient(
     grad: Array, out: Array, logits: Array, labels: Array, axis: int, reduction: str
 ) -> Array | None:
-    """In the one array of the softmax, with no marks for the labels."""
+    """`softmax - one_hot(labels)`, by subtracting 1 in place at each label."""
     if axis != labels.ndim or reduction != "mean" or not labels.size:
         return None
-    if saved := take(logits):
+    if saved := take(logits, labels):
         exponentials, sums = saved
         share = np.ascontiguousarray(np.divide(exponentials, sums[..., None], exponentials))
     else:
         share = np.ascontiguousarray(softmax(logits, axis))
-    share.ravel()[_places(labels, logits.shape[axis])] -= 1
+    share.ravel()[_flat_indices(labels, logits.shape[axis])] -= 1
     share *= grad / labels.size
     return share
 
 
 @kernel_for(losses.nll_loss_op)
 def nll_loss(logs: Array, labels: Array, axis: int, reduction: str) -> Array:
-    if axis != labels.ndim or labels.shape != logs.shape[:-1] or logs.size == 0:
+    if not _one_label_per_row(logs, labels, axis):
         return losses.nll_loss_op.forward(logs, labels, axis=axis, reduction=reduction)
-    return _reduce(0 - logs.take(_places(labels, logs.shape[axis])), reduction)
+    return _reduce(0 - logs.take(_flat_indices(labels, logs.shape[axis])), reduction)
 
 
 @kernel_for(losses.binary_cross_entropy_op)
@@ -103,11 +106,15 @@ def binary_cross_entropy(p: Array, y: Array, reduction: str) -> Array:
     return _reduce((y - 1.0) * log_no - y * log_yes, reduction)
 
 
+def _one_label_per_row(scores: Array, labels: Array, axis: int) -> bool:
+    return axis == labels.ndim and labels.shape == scores.shape[:-1] and scores.size > 0
+
+
 def _reduce(each: Array, reduction: str) -> Array:
     return mean(each, None, False) if reduction == "mean" else losses.reduce_losses(each, reduction)
 
 
-def _places(labels: Array, count: int) -> Array:
+def _flat_indices(labels: Array, count: int) -> Array:
     """Where each label's element lies in a flattened array that has the classes last."""
     starts = np.arange(0, labels.size * count, count).reshape(labels.shape)
     return starts + labels.astype(np.intp, copy=False)

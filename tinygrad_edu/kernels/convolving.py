@@ -1,4 +1,4 @@
-"""Convolution as a matrix product.
+"""Convolution and its two gradients as matrix products, on images in the layout of layout.py.
 
 Copy each patch that the window sees into a column, and a convolution is `filters @ columns`
 ("im2col"). All the columns would be many times larger than the images, so we make a tile of them
@@ -20,10 +20,9 @@ from ..core import Array, Shape
 from ..ops.images import biased_conv2d, conv2d_input, conv2d_op, conv2d_weight
 from ..ops.windows import NO_PADDING, Window
 from .layout import arranged, blank, in_memory_order, memory_order
+from .products import SMALL_PRODUCT, STRIP, strips
 from .registry import kernel_for
 
-SMALL_PRODUCT = 10**6  # up to this many multiplications, OpenBLAS can skip copying the matrices
-STRIP = 64  # the fewest columns that are worth a product of their own
 CACHED = 2**19  # bytes of columns that stay in the processor's cache
 
 
@@ -49,9 +48,10 @@ def convolve_and_add(x: Array, weight: Array, bias: Array, window: Window, group
 @kernel_for(conv2d_input)
 @np.errstate()  # puts the buffer size back
 def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -> Array:
-    """Add up the patches that the filters stamp, or convolve `dy` with the filters turned.
+    """The gradient of the images: at each position, add a patch of the filters times `dy`.
 
-    Convolving copies patches of `dy`, which is faster than adding unless there is much more of it.
+    At stride 1 that is also a convolution of `dy` with the filters flipped. This copies patches
+    instead of adding them, which is faster unless there is much more to copy.
     """
     np.setbufsize(1024)  # NumPy copies shorter runs than this to a buffer before it adds them
     if mirror := _mirror(window):
@@ -61,7 +61,7 @@ def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -
             return out
         saving = window.kernel[0] if _bands_pay(dy.shape, shape, mirror, groups) else 1
         if copied <= added * saving:
-            return convolve(dy, _turned(weight, groups), mirror, groups)
+            return convolve(dy, _flipped(weight, groups), mirror, groups)
     dtype = np.result_type(dy, weight)
     padded = blank((*shape[:2], *window.padded(shape)), dtype, fill=0)
     filters, rows = _filter_rows(weight, groups, dtype), _channel_rows(arranged(dy, dtype), groups)
@@ -77,15 +77,15 @@ def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -
 def _stamp_by_columns(
     dy: Array, weight: Array, window: Window, mirror: Window, shape: Shape
 ) -> Array | None:
-    """Half of each way, if that pays: convolve with each column of the filters, and add up."""
+    """Both ways of `stamp`, if that pays: convolve with each column of the filters, then add."""
     filters, channels, tall, wide = weight.shape
     column = mirror._replace(kernel=(tall, 1), padding=(mirror.padding[0], (0, 0)))
-    results = len(dy), wide * channels, shape[2], dy.shape[3]
+    stamps_shape = len(dy), wide * channels, shape[2], dy.shape[3]
     mostly_padding = shape[2] > 1.5 * dy.shape[2]
-    if mostly_padding or not _bands_pay(dy.shape, results, column, 1):
+    if mostly_padding or not _bands_pay(dy.shape, stamps_shape, column, 1):
         return None
-    turned = weight[:, :, ::-1].transpose(3, 1, 0, 2).reshape(wide * channels, filters, tall, 1)
-    stamps = convolve(dy, turned, column, 1)
+    flipped = weight[:, :, ::-1].transpose(3, 1, 0, 2).reshape(wide * channels, filters, tall, 1)
+    stamps = convolve(dy, flipped, column, 1)
     out = blank(shape, stamps.dtype, fill=0)
     for number, (windows, pixels) in enumerate(window.lines(1, shape)):
         part = out[pixels]
@@ -95,6 +95,7 @@ def _stamp_by_columns(
 
 @kernel_for(conv2d_weight)
 def sum_patches(x: Array, dy: Array, window: Window, groups: int) -> Array:
+    """The gradient of the filters: `columns @ dy.T`, added up over the tiles."""
     dtype = np.result_type(x, dy)
     filters, channels, (height, width) = dy.shape[1], x.shape[1] // groups, window.kernel
     total = np.zeros((groups, channels * height * width, filters // groups), dtype)
@@ -112,7 +113,7 @@ def sum_patches(x: Array, dy: Array, window: Window, groups: int) -> Array:
 
 
 def _mirror(window: Window) -> Window | None:
-    """The window, if there is one, through which a pixel sees the results that it is part of."""
+    """The window for convolving `dy` back to the size of the images, if there is one."""
     (top, bottom), (left, right) = window.padding
     down, across = window.span(0) - 1, window.span(1) - 1
     if window.stride != (1, 1) or max(top, bottom) > down or max(left, right) > across:
@@ -120,8 +121,8 @@ def _mirror(window: Window) -> Window | None:
     return window._replace(padding=((down - top, down - bottom), (across - left, across - right)))
 
 
-def _turned(weight: Array, groups: int) -> Array:
-    """Turn each filter by half a circle and, in each group, swap filters and channels."""
+def _flipped(weight: Array, groups: int) -> Array:
+    """Flip each filter both ways and, in each group, swap filters and channels."""
     filters, channels, *kernel = weight.shape
     grouped = weight[:, :, ::-1, ::-1].reshape(groups, filters // groups, channels, *kernel)
     return grouped.swapaxes(1, 2).reshape(groups * channels, filters // groups, *kernel)
@@ -133,24 +134,6 @@ def _product(a: Array, b: Array, out: Array) -> None:
         return
     for part, results in strips(b, out):
         np.matmul(a, part, out=results)
-
-
-def strips(a: Array, b: Array) -> list[tuple[Array, Array]]:
-    """Cut the columns of both into a stack of strips that make small products, and the rest.
-
-    With few filters, BLAS would spend longer on copying the columns than on multiplying them.
-    """
-    count = a.shape[-1]
-    width = SMALL_PRODUCT // max(a.shape[-2] * b.shape[-2], 1) // STRIP * STRIP
-    if not 0 < width < count:
-        return [(a, b)]
-    whole, rest = divmod(count, width)
-    axes = (a.ndim - 1, *range(a.ndim - 1), a.ndim)
-
-    def stack(x: Array) -> Array:
-        return x[..., : count - rest].reshape(*x.shape[:-1], whole, width).transpose(axes)
-
-    return [(stack(a), stack(b))] + ([(a[..., -rest:], b[..., -rest:])] if rest else [])
 
 
 def _filter_rows(weight: Array, groups: int, dtype: DTypeLike) -> Array:
@@ -241,7 +224,7 @@ def _columns(
 def _tiles(
     padded: Array, window: Window, groups: int
 ) -> Iterator[tuple[slice, Array, Array, Array]]:
-    """Yield which columns a tile has, their patches, and a buffer: as patches, and as matrices."""
+    """Yield each tile's slice of all columns, its patches, and one buffer in both those shapes."""
     if len(padded) == 0:
         return
     shape, strides, blocks = _plan(padded.shape, padded.strides, padded.itemsize, window)
@@ -266,10 +249,10 @@ def _plan(
 
     The axes are channel, row and column in the window, then its three positions in memory order.
     """
-    batch, channels, height, width = padded
+    batch, channels = padded[:2]
     by_image, by_channel, by_row, by_column = strides
     (down, across), (gap_down, gap_across) = window.stride, window.dilation
-    fits = (height - window.span(0)) // down + 1, (width - window.span(1)) // across + 1
+    fits = window._replace(padding=NO_PADDING).positions(padded)
     sizes, steps = (batch, 0, *fits), (by_image, 0, by_row * down, by_column * across)
     order = memory_order(batch)[1:]
     shape = channels, *window.kernel, *[sizes[axis] for axis in order]

@@ -8,7 +8,7 @@ from ..core import Array, Node, chain_rule, read_array
 from ..core.backward import Reader
 from ..ops.arithmetic import all_rows
 from ..ops.products import linear
-from .contraction import product
+from .products import product
 from .registry import kernel_for
 from .sums import LARGE, total
 

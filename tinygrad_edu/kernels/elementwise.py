@@ -15,7 +15,7 @@ INTEGERS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 @kernel_for(activations.sigmoid)
 @np.errstate(over="ignore")
 def sigmoid(x: Array) -> Array:
-    """All in one array."""
+    """`1 / (1 + exp(-x))`, with each step in place."""
     result = np.asarray(-floating(x))
     np.exp(result, result)
     np.add(result, ONE, result)
@@ -51,7 +51,7 @@ def power(x: Array, exponent: float) -> Array:
 
 @kernel_for(piecewise.gate)
 def gate(x: Array, mask: Array) -> Array:
-    """Without a branch for each element, which the processor would often guess wrongly."""
+    """`np.where(mask, x, 0)` as a product: the processor would often guess its branches wrongly."""
     x = np.asarray(x)
     if x.itemsize > 8:
         return np.where(mask, x, 0)
@@ -62,13 +62,13 @@ def gate(x: Array, mask: Array) -> Array:
 
 
 def bits(x: Array) -> Array:
-    """A view of `x` as integers. Times True they stay, and times False even a nan becomes 0.0."""
+    """`x` viewed as integers, to multiply by a mask: `nan * False` is nan, but its bits give 0."""
     return x.view(INTEGERS[x.itemsize])
 
 
 @kernel_for(precision.within)
 def within(x: Array, low: float, high: float) -> Array:
-    """The two ends usually settle it, unless one is a nan. `argmin` starts faster than `min`."""
+    """Look only at the least and the greatest, if no nan. `argmin` starts faster than `min`."""
     if 0 < x.size < LARGE and low <= x.item(x.argmin()) and x.item(x.argmax()) <= high:
         return True
     if x.size >= LARGE and low <= x.min() and x.max() <= high:

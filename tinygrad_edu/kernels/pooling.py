@@ -1,24 +1,22 @@
 """Pooling, without a copy of each window.
 
-Windows are many and the places in one are few, so each loop is over the places: a step handles,
-say, the top left pixel of every window at once. Padding is never made, only skipped.
-A pooling window has no dilation.
+Windows are many and small, so we loop over the rows, columns or single places of a window: a step
+handles, say, the top left pixel of every window at once. Padding is never made, only skipped.
+A pooling window has no dilation. `arranged` and `blank` give images in the layout of layout.py.
 """
 
 import functools
-import itertools
 import math
-from typing import Any
 
 import numpy as np
 
 from ..core import Array, Shape
 from ..ops import images
-from ..ops.windows import NO_PADDING, Window
+from ..ops.windows import NO_PADDING, Index, Window
 from .elementwise import bits
 from .layout import arranged, blank, in_memory_order, with_short_buffers
 from .registry import kernel_for, kernel_for_rule
-from .saved import is_recorded, save, take
+from .saved import may_go_backward, save, take
 
 MANY_PLACES = 16  # in a larger window, `argmax` is faster than the loop
 BLOCK = 2**14  # so many windows, with their pixels and indices, stay in the processor's cache
@@ -26,8 +24,8 @@ BLOCK = 2**14  # so many windows, with their pixels and indices, stay in the pro
 
 @kernel_for(images.max_pool2d_op)
 def maxima(x: Array, window: Window) -> Array:
-    if is_recorded(x) and x.dtype.char in "fd" and _halves(window, x.shape):
-        return _tournament(arranged(x), window)
+    if may_go_backward(x) and x.dtype.char in "fd" and _is_2x2(window, x.shape):
+        return _tournament(x, window)
     return _reduce(arranged(x), np.maximum, images.lowest(x.dtype), window)
 
 
@@ -56,9 +54,9 @@ def _reduce(x: Array, combine: np.ufunc, initial: float, window: Window) -> Arra
 @kernel_for(images.avg_unpool)
 def spread(dy: Array, window: Window, shape: Shape) -> Array:
     """The steps of `means`, backwards."""
-    (half, rows), (_, columns) = _passes(window, shape)
+    (between, rows), (_, columns) = _passes(window, shape)
     dy, overlap = arranged(dy / math.prod(window.kernel)), _overlap(window, shape)
-    for size, lines in (half, columns), (shape, rows):
+    for size, lines in (between, columns), (shape, rows):
         out = blank(size, dy.dtype, fill=0)
         for windows, pixels in lines:
             if overlap:
@@ -70,28 +68,33 @@ def spread(dy: Array, window: Window, shape: Shape) -> Array:
 
 
 def _tournament(x: Array, window: Window) -> Array:
-    """The maxima of 2x2 windows. We save who won each round, which in a tie is the first."""
-    top, top_right, low, low_right = [x[at].copy("K") for _, _, at in _places(window, x.shape)]
-    right_at_top, right_below = top_right > top, low_right > low
-    np.maximum(top, top_right, out=top)
-    np.maximum(low, low_right, out=low)
-    below = low > top
-    out = np.maximum(top, low, out=top)
+    """The maxima of 2x2 windows: left against right in each row, then upper against lower.
+
+    We save who won each of the three, for the gradient. In a tie, that is the first.
+    """
+    source = arranged(x)
+    corners = [source[pixels].copy("K") for _, pixels in _places(window, x.shape)]
+    upper, upper_right, lower, lower_right = corners
+    right_above, right_below = upper_right > upper, lower_right > lower
+    np.maximum(upper, upper_right, out=upper)
+    np.maximum(lower, lower_right, out=lower)
+    below = lower > upper
+    out = np.maximum(upper, lower, out=upper)
     if not np.isnan(out).any():  # a nan is the maximum, but wins no comparison
-        save(out, (right_at_top, right_below, below))
+        save((right_above, right_below, below), x, out)
     return out
 
 
 @kernel_for_rule(images.max_pool2d_op, "x")
 def to_the_winner(dy: Array, maxima: Array, x: Array, window: Window) -> Array | None:
-    """After `_tournament`, we need not look at the images again."""
-    if (rounds := take(maxima)) is None:
+    """Each window's gradient goes to the pixel that won `_tournament`, and the others get 0."""
+    if (saved := take(x, maxima)) is None:
         return None
-    right_at_top, right_below, below = rounds
+    right_above, right_below, below = saved
     above = ~below
-    wins = above & ~right_at_top, above & right_at_top, below & ~right_below, below & right_below
+    wins = above & ~right_above, above & right_above, below & ~right_below, below & right_below
     dy_bits, out = bits(arranged(dy)), blank(x.shape, dy.dtype)
-    for (_, _, pixels), won in zip(_places(window, x.shape), wins, strict=True):
+    for (_, pixels), won in zip(_places(window, x.shape), wins, strict=True):
         np.multiply(dy_bits, won, bits(out)[pixels])
     return out
 
@@ -106,7 +109,7 @@ def winners(x: Array, maxima: Array, window: Window) -> Array:
     has_nan = np.isnan(maxima).any()
     # A pixel that equals the maximum scores more the earlier it comes. No other pixel scores.
     best = blank(maxima.shape, np.min_scalar_type(last), fill=0)
-    for place, windows, pixels in _places(window, x.shape)[:-1]:  # the last would score 0
+    for place, (windows, pixels) in enumerate(_places(window, x.shape)[:-1]):  # the last scores 0
         wins = x[pixels] == maxima[windows]
         if has_nan:
             wins |= np.isnan(x[pixels])
@@ -117,6 +120,7 @@ def winners(x: Array, maxima: Array, window: Window) -> Array:
 
 @kernel_for(images.unpool)
 def unpool(dy: Array, places: Array, window: Window, shape: Shape) -> Array:
+    """In flat memory, a winner lies at its window's corner plus the offset of its place."""
     out = blank(shape, dy.dtype)
     if dy.size == 0:
         return out
@@ -141,10 +145,10 @@ def _flat(x: Array) -> Array:
 
 @functools.lru_cache(maxsize=16)
 def _corners(window: Window, shape: Shape) -> tuple[Array, Array, int]:
-    """In a block of channels: each window's start, the way from it to each place, and the size."""
+    """For a block of channels in flat memory: windows' corners, places' offsets, and its size."""
     (height, width), ((top, _), (left, _)) = window.positions(shape), window.padding
     channels = min(shape[1], max(1, BLOCK // (shape[0] * height * width)))
-    block = blank((shape[0], channels, *shape[2:]), np.uint8)
+    block = blank((shape[0], channels, *shape[2:]), np.uint8)  # so its strides count elements
     by_image, by_channel, by_row, by_column = block.strides
     image, channel, down, across = np.indices((*block.shape[:2], height, width), sparse=True)
     rows, columns = down * window.stride[0] - top, across * window.stride[1] - left
@@ -153,7 +157,7 @@ def _corners(window: Window, shape: Shape) -> tuple[Array, Array, int]:
     return _flat(corners), (row * by_row + column * by_column).ravel(), block.size
 
 
-def _halves(window: Window, shape: Shape) -> bool:
+def _is_2x2(window: Window, shape: Shape) -> bool:
     """Whether this is the usual pooling, with each pixel in one window of 2x2."""
     even = shape[2] % 2 == shape[3] % 2 == 0
     return even and window.kernel == window.stride == (2, 2) and window.padding == NO_PADDING
@@ -166,8 +170,8 @@ def _overlap(window: Window, shape: Shape) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _passes(window: Window, shape: Shape) -> list[tuple[Shape, list[tuple[Any, Any]]]]:
-    """The shape that is left after combining rows, and their lines. Then the same for columns."""
+def _passes(window: Window, shape: Shape) -> list[tuple[Shape, list[tuple[Index, Index]]]]:
+    """For the windows' rows, then their columns: the shape once they are combined, and indices."""
     height, width = window.positions(shape)
     return [
         ((*shape[:2], height, shape[3]), window.lines(0, shape)),
@@ -176,13 +180,10 @@ def _passes(window: Window, shape: Shape) -> list[tuple[Shape, list[tuple[Any, A
 
 
 @functools.lru_cache(maxsize=64)
-def _places(window: Window, shape: Shape) -> list[tuple[int, Any, Any]]:
-    """Each place in the window, such as its top left, as a number and two indices.
-
-    The first index picks the windows that have a pixel at that place, and the second those pixels.
-    """
-    lines = itertools.product(*[lines for _, lines in _passes(window, shape)])
+def _places(window: Window, shape: Shape) -> list[tuple[Index, Index]]:
+    """Like `Window.lines`, but for each single place in the window, row by row."""
     return [
-        (place, (*down, across[-1]), (*rows, columns[-1]))
-        for place, ((down, rows), (across, columns)) in enumerate(lines)
+        ((*down, across[-1]), (*rows, columns[-1]))
+        for down, rows in window.lines(0, shape)
+        for across, columns in window.lines(1, shape)
     ]

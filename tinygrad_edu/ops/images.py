@@ -134,8 +134,8 @@ def _ungrouped(x: Array, axis: int) -> Array:
     return np.concatenate(np.unstack(x, axis=axis), axis)
 
 
-# `sum(grad * conv2d(x, weight))` is linear in each of grad, x and weight. The three ops below are
-# its derivatives by each of them, so the rules of any one are the other two.
+# `sum(dy * conv2d(x, weight))` is linear in each of dy, x and weight. Its three derivatives are
+# `conv2d_op`, `conv2d_input` and `conv2d_weight`, so the rules of any one are the other two.
 
 
 @wide_op
@@ -144,13 +144,29 @@ def conv2d_op(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
     return _ungrouped(np.einsum("ngcyxij,gfcij->ngfyx", patches, filters), 1)
 
 
+@wide_op(label="conv2d")
+def biased_conv2d(x: Array, weight: Array, bias: Array, *, window: Window, groups: int) -> Array:
+    """The whole layer as one op, so that the graph holds one array of its results, and not two."""
+    return conv2d_op(x, weight, window=window, groups=groups) + bias.reshape(1, len(bias), 1, 1)
+
+
+CONVOLUTIONS = conv2d_op, biased_conv2d
+
+
+@biased_conv2d.gradient("bias")
+def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array, **options: Any) -> Array:
+    return sum_op(grad, axis=(0, 2, 3), keepdims=False)
+
+
 @conv2d_op.gradient("x")
-def _(grad: Array, out: Array, x: Array, weight: Array, **options: Any) -> Array:
+@biased_conv2d.gradient("x")
+def _(grad: Array, out: Array, x: Array, weight: Array, *bias: Array, **options: Any) -> Array:
     return conv2d_input(grad, weight, **options, shape=x.shape)
 
 
 @conv2d_op.gradient("weight")
-def _(grad: Array, out: Array, x: Array, weight: Array, **options: Any) -> Array:
+@biased_conv2d.gradient("weight")
+def _(grad: Array, out: Array, x: Array, weight: Array, *bias: Array, **options: Any) -> Array:
     return conv2d_weight(x, grad, **options)
 
 
@@ -186,30 +202,6 @@ def _(grad: Array, out: Array, x: Array, dy: Array, *, window: Window, groups: i
 @conv2d_weight.gradient("dy")
 def _(grad: Array, out: Array, x: Array, dy: Array, *, window: Window, groups: int) -> Array:
     return conv2d_op(x, grad, window=window, groups=groups)
-
-
-@wide_op(label="conv2d")
-def biased_conv2d(x: Array, weight: Array, bias: Array, *, window: Window, groups: int) -> Array:
-    """The whole layer as one op, so that the graph holds one array of its results, and not two."""
-    return conv2d_op(x, weight, window=window, groups=groups) + bias.reshape(1, len(bias), 1, 1)
-
-
-@biased_conv2d.gradient("x")
-def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array, **options: Any) -> Array:
-    return conv2d_input(grad, weight, **options, shape=x.shape)
-
-
-@biased_conv2d.gradient("weight")
-def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array, **options: Any) -> Array:
-    return conv2d_weight(x, grad, **options)
-
-
-@biased_conv2d.gradient("bias")
-def _(grad: Array, out: Array, x: Array, weight: Array, bias: Array, **options: Any) -> Array:
-    return sum_op(grad, axis=(0, 2, 3), keepdims=False)
-
-
-CONVOLUTIONS = conv2d_op, biased_conv2d
 
 
 def max_pool2d(

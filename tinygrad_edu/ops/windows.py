@@ -43,15 +43,18 @@ class Window(NamedTuple):
         return (height - self.span(0)) // down + 1, (width - self.span(1)) // across + 1
 
     def lines(self, axis: int, shape: Shape) -> list[tuple[Index, Index]]:
-        """For each of its rows (axis 0) or columns: where that lies on pixels, and on which."""
+        """For each row (axis 0) or column of the window, two indices: `(windows, pixels)`.
+
+        `result[windows]` are those whose row is not on padding, and it reads `images[pixels]`.
+        """
         size, count, stride = shape[2 + axis], self.positions(shape)[axis], self.stride[axis]
-        before, lines = (slice(None),) * (2 + axis), []
+        earlier_axes, lines = (slice(None),) * (2 + axis), []
         for line in range(self.kernel[axis]):
-            offset = line * self.dilation[axis] - self.padding[axis][0]
+            offset = line * self.dilation[axis] - self.padding[axis][0]  # in the first window
             first = max(0, math.ceil(-offset / stride))
             end = max(first, min(count, math.ceil((size - offset) / stride)))
             pixels = slice(offset + first * stride, offset + end * stride, stride)
-            lines.append(((*before, slice(first, end)), (*before, pixels)))
+            lines.append(((*earlier_axes, slice(first, end)), (*earlier_axes, pixels)))
         return lines
 
     def patches(self, x: Array, fill: float = 0) -> Array:
