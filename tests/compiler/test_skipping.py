@@ -396,6 +396,32 @@ def test_a_special_method_that_a_user_replaces_is_run(cls, monkeypatch):
     assert uses == [0] * 4
 
 
+@pytest.mark.parametrize(
+    ("cls", "name"),
+    [
+        (Tensor, "__getitem__"),
+        (Tensor, "__imul__"),
+        (Tensor, "reshape"),
+        (nn.Sequential, "__len__"),
+    ],
+)
+def test_a_method_that_is_replaced_after_compiling_is_run(cls, name, monkeypatch):
+    model, uses, ours = nn.Sequential(nn.Flatten()), [], getattr(cls, name)
+
+    @tg.jit
+    def step(x):
+        y = model(x) + x[0, 0]  # Flatten calls `reshape`, which the step does not name
+        y *= len(model)
+        return y
+
+    for _ in range(4):
+        step(Tensor(np.ones((2, 1, 1))))
+    assert "skipped" in step.report().splitlines()[0]
+    monkeypatch.setattr(cls, name, lambda *args: uses.append(name) or ours(*args))
+    step(Tensor(np.ones((2, 1, 1))))
+    assert uses == [name]
+
+
 def test_a_variable_that_gets_its_first_value_in_the_step_gets_it():
     def step():
         nonlocal last

@@ -82,8 +82,7 @@ class World:
         """Whether one of our classes has only our methods, and what the code names is ours too."""
         own = vars(cls)
         named = own.keys() & (self.names | OUR_CALLS)
-        for key in named:
-            self.guards.add("{}[{}] is {}", own, key, own[key], name=f"{cls.__name__}.{key}")
+        self.guards.add("[*{}] == {}", own.values(), [*own.values()], name=cls.__name__)
         return not any(is_added(x) for k, x in own.items() if k in named or type(x) is FunctionType)
 
     def _copy(self, x: Any, name: str) -> Any:
@@ -202,10 +201,10 @@ class World:
         own = vars(cls)
         if cls in (object, *NAMESPACES):
             return cls
-        self.guards.add("[*{}] == {}", own, [*own], name=cls.__name__)
         if is_ours(cls):
             is_shared = self.is_untouched(cls) and self.stored & own.keys() <= {"training"}
             return cls if is_shared and all(self.copy(b, "") is b for b in cls.__bases__) else None
+        self.guards.add("[*{}] == {}", own, [*own], name=cls.__name__)
         bases = tuple(self.copy(base, base.__name__) for base in cls.__bases__)
         if any(type(base) is not type or is_pure(base) for base in bases):  # such as Tensor or dict
             return None
