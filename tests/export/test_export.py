@@ -5,6 +5,7 @@ import inspect
 import random
 import sys
 from functools import reduce
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -76,6 +77,7 @@ def test_the_batch_size_stays_free(name, example, tmp_path):
         file.assert_equals(FREE[name], rows(size))
 
 
+SETTINGS = SimpleNamespace(batch_size=64, vocabulary=list(range(5000)))
 FIXED = {
     "loop": lambda x: tg.stack([row * 2 for row in x]),
     "half": lambda x: x[: len(x) // 2],
@@ -85,6 +87,11 @@ FIXED = {
     "squeeze": lambda x: x[:, :1].squeeze(),
     "large batch": lambda x: x / min(len(x), 1000),
     "chunks": lambda x: sum(x[i : i + 256].max() for i in range(0, len(x), 256)),
+    "one size": lambda x: x * (2 if len(x) == 17 else 3),
+    "one of some sizes": lambda x: x * (2 if len(x) in (32, 100) else 3),
+    "a default size": lambda x, size=50: x * (2 if len(x) == size else 3),
+    "a size in a variable": lambda x: x * (2 if len(x) == SETTINGS.batch_size else 3),
+    "very large batch": lambda x: x / min(len(x), 10_000),
     "another path": lambda x: x if len(x) == 4 else x * x.sum().item(),
 }
 

@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:An input's size is fixed")
 def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(free_axes, "LARGE", ())
+        patch.setattr(free_axes, "MOST_NUMBERS", 0)
         patch.setattr(exporting, "CALLS", 2)
         yield tmp_path_factory.mktemp("ops")
 

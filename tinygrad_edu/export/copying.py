@@ -7,10 +7,14 @@ objects and classes. Here we add how to copy our own objects, and put each modul
 import copy
 import pickle
 import random
+from collections import deque
+from collections.abc import Iterator
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
+from ..checking.by_hand.borrowing import is_learners
 from ..checking.by_hand.twins import Twins
 from ..core import Node
 from ..nn import Module
@@ -23,19 +27,26 @@ GENERATORS = random.Random, np.random.Generator, np.random.RandomState
 
 
 class Copier(Twins):
-    """Called with anything, it gives a copy. `keys` has each model's names for its weights."""
+    """Called with anything, it gives a copy. `keys` has each model's names for its weights.
+
+    `numbers` are the integers in the user's code and variables, such as a `batch_size`.
+    """
 
     def __init__(self) -> None:
         super().__init__(lambda x: x.copy("K") if isinstance(x, np.ndarray) else x)
         self.keys: list[dict[Node, str]] = []
         self.new: list[Module] = []  # not yet in `eval` mode, the inner ones first
-        self.depth, self.draws = 0, (random_state(), random.getstate())
+        self.numbers: set[int] = set()
+        self.path: list[Any] = []  # what we are in the middle of copying, from the outside in
+        self.draws = random_state(), random.getstate()
 
     def __call__(self, x: Any) -> Any:
-        self.depth += 1
+        if type(x) is int and _is_a_setting_in(self.path[-1] if self.path else None):
+            self.numbers.add(x)
+        self.path.append(x)
         twin = super().__call__(x)
-        self.depth -= 1
-        while self.new and not self.depth:  # a module may have its own `eval`, so it must be whole
+        self.path.pop()
+        while self.new and not self.path:  # a module may have its own `eval`, so it must be whole
             (model := self.new.pop()).eval()
             if state := model._state():  # reversed, so that a tied weight gets its first key
                 self.keys.append({tensor.node: key for key, tensor in reversed(state.items())})
@@ -44,6 +55,8 @@ class Copier(Twins):
         return twin
 
     def _make(self, x: Any) -> Any:
+        if isinstance(x, FunctionType) and is_learners(x):
+            self.numbers.update(_integers_in(x.__code__))
         if isinstance(x, Wrapper):  # such as `tg.jit`
             return self(x.function)
         if isinstance(x, Module):
@@ -66,3 +79,20 @@ class Copier(Twins):
         held = [pair for pair in self.made.values() if type(pair[0]) in GENERATORS]
         has_moved = (random_state(), random.getstate()) != self.draws
         return has_moved or any(pickle.dumps(x) != pickle.dumps(twin) for x, twin in held)
+
+
+def _is_a_setting_in(holder: Any) -> bool:
+    """Not data, such as the items of a vocabulary, and not a size of one of our own layers."""
+    if isinstance(holder, dict | list | tuple | set | deque):
+        return len(holder) <= 32
+    return not isinstance(holder, Module) or is_learners(type(holder))
+
+
+def _integers_in(constant: Any) -> Iterator[int]:
+    if isinstance(constant, CodeType):
+        constant = constant.co_consts
+    if isinstance(constant, tuple | frozenset):
+        for each in constant:
+            yield from _integers_in(each)
+    elif type(constant) is int:
+        yield constant

@@ -80,7 +80,7 @@ def export_onnx(
         raise Unexportable((), NOT_REPEATABLE)
     if _differs_on_arrays(call, given.values()):
         raise Unexportable((), "The model gives other numbers for an array than for a Tensor")
-    fit, fixed = free_the_axes(integers(free_axes, "An axis"), graph, call, tensors)
+    fit, fixed = free_the_axes(integers(free_axes, "An axis"), graph, call, tensors, copy.numbers)
     used = set(topological_order(*graph.outputs, *fit.computed.values()))
     if unused := ", ".join(str(x.name) for x in graph.inputs if x not in used):
         raise ValueError(f"No output depends on the input {unused}. Use it, or pass None for it.")

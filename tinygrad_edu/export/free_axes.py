@@ -4,7 +4,8 @@ To the model's Python, `len(x)` is a plain number, so a trace has the example's 
 We therefore trace at other sizes too. An axis is free if one graph fits all of those traces.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Sequence, Set
 from traceback import walk_tb
 from typing import Any
 
@@ -17,15 +18,21 @@ from .tracing import Trace, Unexportable
 from .translating import translate
 
 LARGE = 67, 523, 4099  # these find code that treats a large batch differently
+MOST_NUMBERS = 32  # of the model's own
 MEMORY = 256e6  # we try no size at which we expect a trace to take more bytes
 FAILS = "It fails at another size"
 
 
 def free_the_axes(
-    wanted: Sequence[int], graph: Graph, f: Callable[..., Any], examples: Sequence[Tensor]
+    wanted: Sequence[int],
+    graph: Graph,
+    f: Callable[..., Any],
+    examples: Sequence[Tensor],
+    numbers: Set[int],
 ) -> tuple[Fit, str]:
     """Free as many of the `wanted` axes as can be, in the graph of `f(*examples)`.
 
+    The model's own `numbers` are tried as sizes too, since it may compare a size with them.
     Also say why one is fixed, unless that is to be expected, as for weights among the inputs.
     """
     size = {(i, a): n for i, x in enumerate(examples) for a, n in enumerate(x.shape)}
@@ -39,6 +46,8 @@ def free_the_axes(
         alike = [each for each in axes if size[each] == size[axis]]
         same_position = [each for each in alike if each[1] == axis[1]]
         candidates += [alike, same_position, [each for each in alike if each != axis], [axis]]
+    own = sorted(n for n in numbers if 2 < n <= 10**6)[:MOST_NUMBERS]
+    further = sorted({*LARGE, *own, *[n + 1 for n in own]})
     best, tried = Fit([graph], []), []
     why: dict[Axis, Unexportable] = {}
     for group in sorted(filter(None, candidates), key=len, reverse=True):
@@ -46,7 +55,7 @@ def free_the_axes(
         if (groups := sorted(filter(None, [*rest, group]))) not in tried:
             tried.append(groups)
             try:
-                best = _try_sizes(groups, graph, f, examples)
+                best = _try_sizes(groups, graph, f, examples, further)
             except Unexportable as error:
                 why |= dict.fromkeys(group, error)
     free = [axis for group in best.groups for axis in group]
@@ -59,9 +68,13 @@ def free_the_axes(
 
 @np.errstate(all="ignore")
 def _try_sizes(
-    groups: Groups, graph: Graph, f: Callable[..., Any], examples: Sequence[Tensor]
+    groups: Groups,
+    graph: Graph,
+    f: Callable[..., Any],
+    examples: Sequence[Tensor],
+    further: Sequence[int],
 ) -> Fit:
-    """One graph for all sizes of these groups."""
+    """One graph for all sizes of these groups. We try some small sizes, then the `further` ones."""
     graphs, failures = [graph], []
 
     def add_graph_at(sizes: Any) -> bool:
@@ -88,8 +101,10 @@ def _try_sizes(
     if len(np.unique(fit.sizes, axis=0)) < 3:  # any two points lie on a line
         raise failures[-1]
     for group in each:
-        memory, growth = graphs[1].memory, 32.0  # from size 2 to size 67
-        for size in LARGE:
-            if memory * growth <= MEMORY and add_graph_at(np.where(each == group, size, 2)):
-                memory, growth = graphs[-1].memory, max(graphs[-1].memory / max(memory, 1), 8)
+        last, memory, power = 2, graphs[1].memory, 1.0  # memory grows as a power of the size
+        for size in further:
+            fits = memory * (size / last) ** power <= MEMORY
+            if fits and add_graph_at(np.where(each == group, size, 2)):
+                power = math.log((graphs[-1].memory + 1) / (memory + 1), size / last)
+                last, memory, power = size, graphs[-1].memory, min(max(power, 1), 3)
     return Fit(graphs, groups)
