@@ -107,7 +107,7 @@ def binary_cross_entropy(p: Array, y: Array, reduction: str) -> Array:
 
 
 def _one_label_per_row(scores: Array, labels: Array, axis: int) -> bool:
-    return axis == labels.ndim and labels.shape == scores.shape[:-1] and scores.size > 0
+    return bool(axis == labels.ndim and labels.shape == scores.shape[:-1] and scores.size)
 
 
 def _reduce(each: Array, reduction: str) -> Array:
