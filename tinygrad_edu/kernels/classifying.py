@@ -8,7 +8,6 @@ import numpy as np
 from ..core import Array, Shape
 from ..ops import activations, losses, reductions
 from .registry import kernel_for, kernel_for_rule
-from .saved import may_go_backward, save, take
 from .sums import is_between, largest, mean, total
 
 
@@ -65,8 +64,6 @@ def cross_entropy(logits: Array, labels: Array, axis: int, reduction: str) -> Ar
     exponentials, sums = _exponentials(logits, (axis,), False)
     if sums is not None:
         right = exponentials.take(_flat_indices(labels, logits.shape[axis])) / sums
-        if reduction == "mean" and may_go_backward(logits):
-            save((exponentials, sums), logits, labels)
         if is_between(right, 1e-30, 1):  # a smaller probability would have lost digits
             return _reduce(0 - np.log(right), reduction)  # `-log(1)` would print as -0.0
     return nll_loss(log_softmax(logits, axis), labels, axis, reduction)
@@ -79,11 +76,7 @@ def cross_entropy_gradient(
     """`softmax - one_hot(labels)`, by subtracting 1 in place at each label."""
     if axis != labels.ndim or reduction != "mean" or not labels.size:
         return None
-    if saved := take(logits, labels):
-        exponentials, sums = saved
-        share = np.ascontiguousarray(np.divide(exponentials, sums[..., None], exponentials))
-    else:
-        share = np.ascontiguousarray(softmax(logits, axis))
+    share = np.ascontiguousarray(softmax(logits, axis))
     share.ravel()[_flat_indices(labels, logits.shape[axis])] -= 1
     share *= grad / labels.size
     return share

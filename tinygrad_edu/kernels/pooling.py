@@ -7,24 +7,27 @@ A pooling window has no dilation. `arranged` and `blank` give images in the layo
 
 import functools
 import math
+import weakref
+from typing import Any
 
 import numpy as np
 
-from ..core import Array, Shape
+from ..core import Array, Shape, mode
 from ..ops import images
 from ..ops.windows import NO_PADDING, Index, Window
 from .elementwise import bits
 from .layout import arranged, blank, in_memory_order, with_short_buffers
 from .registry import kernel_for, kernel_for_rule
-from .saved import may_go_backward, save, take
 
 MANY_PLACES = 16  # in a larger window, `argmax` is faster than the loop
 BLOCK = 2**14  # so many windows, with their pixels and indices, stay in the processor's cache
+SAVED: dict[int, Any] = {}  # what `_tournament` has found out, by the id of its result
 
 
 @kernel_for(images.max_pool2d_op)
 def maxima(x: Array, window: Window) -> Array:
-    if may_go_backward(x) and x.dtype.char in "fd" and _is_2x2(window, x.shape):
+    may_go_backward = mode.grad_enabled and not x.flags.writeable  # a tensor's array is read-only
+    if may_go_backward and x.dtype.char in "fd" and _is_2x2(window, x.shape):
         return _tournament(x, window)
     return _reduce(arranged(x), np.maximum, images.lowest(x.dtype), window)
 
@@ -70,7 +73,8 @@ def spread(dy: Array, window: Window, shape: Shape) -> Array:
 def _tournament(x: Array, window: Window) -> Array:
     """The maxima of 2x2 windows: left against right in each row, then upper against lower.
 
-    We save who won each of the three, for the gradient. In a tie, that is the first.
+    In a tie the first wins. We save who won each of the three, until the gradient is asked for or
+    the images or their maxima are freed.
     """
     source = arranged(x)
     corners = [source[pixels].copy("K") for _, pixels in _places(window, x.shape)]
@@ -81,16 +85,18 @@ def _tournament(x: Array, window: Window) -> Array:
     below = lower > upper
     out = np.maximum(upper, lower, out=upper)
     if not np.isnan(out).any():  # a nan is the maximum, but wins no comparison
-        save((right_above, right_below, below), x, out)
+        key = id(out)
+        watched = [weakref.ref(each, lambda _: SAVED.pop(key, None)) for each in (x, out)]
+        SAVED[key] = right_above, right_below, below, watched
     return out
 
 
 @kernel_for_rule(images.max_pool2d_op, "x")
 def to_the_winner(dy: Array, maxima: Array, x: Array, window: Window) -> Array | None:
     """Each window's gradient goes to the pixel that won `_tournament`, and the others get 0."""
-    if (saved := take(x, maxima)) is None:
+    if (saved := SAVED.pop(id(maxima), None)) is None:
         return None
-    right_above, right_below, below = saved
+    right_above, right_below, below, _ = saved
     above = ~below
     wins = above & ~right_above, above & right_above, below & ~right_below, below & right_below
     dy_bits, out = bits(arranged(dy)), blank(x.shape, dy.dtype)
