@@ -1,6 +1,7 @@
 """Convolution and pooling: worked cases, sizes that take other paths, PyTorch, and errors."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -34,6 +35,36 @@ def test_a_pixel_that_the_stride_never_reaches_gets_no_gradient():
 
 def test_same_padding_puts_an_odd_zero_at_the_end():
     assert tg.conv2d([[[[1, 2, 3]]]], [[[[1, 10]]]], padding="same").tolist() == [[[[21, 32, 3]]]]
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int16])
+def test_a_sum_of_small_integers_does_not_wrap_around(dtype):
+    image = np.full((1, 1, 20, 20), 200).astype(dtype)
+    assert tg.conv2d(image, np.ones_like(image)).item() == 400 * int(image.max())
+
+
+@pytest.mark.parametrize("filters", [1, 4])
+def test_a_nan_weight_spoils_the_gradient_only_of_pixels_that_it_meets(filters):
+    weight = np.ones((filters, 1, 3, 3))
+    weight[0, 0, 0, 0] = nan
+    dx, _ = gradients_of_sum(partial(tg.conv2d, padding=1), np.ones((9, 1, 8, 8)), weight)
+    assert np.isnan(dx)[:, :, :7, :7].all()
+    assert np.isnan(dx).sum() == 9 * 7 * 7
+
+
+def test_a_transposed_convolution_adds_float16_in_float32():
+    layer = tg.nn.ConvTranspose2d(1, 1, 2, dtype=np.float16)
+    with tg.kernels.turned_off():
+        layer(np.ones((8, 1, 40, 40), np.float16)).sum().backward()
+    assert layer.weight.grad.tolist() == [[[[8 * 40 * 40] * 2] * 2]]
+
+
+def test_a_convolution_with_a_bias_goes_by_the_name_that_users_call():
+    x, weight, bias = (tg.Tensor(normal(*shape), True) for shape in [(1, 1, 3, 3)] * 2 + [(1,)])
+    loss = (tg.relu(tg.conv2d(x, weight, bias)) ** 2).mean()
+    explanation = tg.explain(loss)
+    assert "conv2d_out1 = conv2d(x, weight, bias" in str(explanation)
+    assert "biased" not in f"{explanation}{explanation.code}"
 
 
 def test_a_pixel_that_wins_two_windows_gets_both_gradients():

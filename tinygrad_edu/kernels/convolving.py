@@ -54,7 +54,8 @@ def stamp(dy: Array, weight: Array, window: Window, groups: int, shape: Shape) -
     instead of adding them, which is faster unless there is much more to copy.
     """
     np.setbufsize(1024)  # NumPy copies shorter runs than this to a buffer before it adds them
-    if mirror := _mirror(window):
+    # Convolving pads `dy` with zeros, and zero times an infinite weight would be nan.
+    if (mirror := _mirror(window)) and np.isfinite(weight).all():
         copied, added = dy.shape[1] * math.prod(shape[2:]), shape[1] * math.prod(dy.shape[2:])
         by_columns = copied > added and groups == 1
         if by_columns and (out := _stamp_by_columns(dy, weight, window, mirror, shape)) is not None:

@@ -70,6 +70,8 @@ def conv2d(
             f"not {bias.shape}."
         )
     groups = operator.index(groups)
+    if x.dtype.kind != "f" and np.can_cast(np.result_type(x.dtype, weight.dtype), np.int32):
+        weight = weight.astype(np.int32)  # in uint8, 200 + 200 would be 144
     if bias is None:
         return conv2d_op(x, weight, window=window, groups=groups)
     return biased_conv2d(x, weight, bias, window=window, groups=groups)
@@ -144,12 +146,13 @@ def conv2d_op(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
     return _ungrouped(np.einsum("ngcyxij,gfcij->ngfyx", patches, filters), 1)
 
 
-@wide_op(label="conv2d")
+@wide_op
 def biased_conv2d(x: Array, weight: Array, bias: Array, *, window: Window, groups: int) -> Array:
-    """The whole layer as one op, so that the graph holds one array of its results, and not two."""
+    # As one op and not two, a layer keeps only one array of its results in the graph.
     return conv2d_op(x, weight, window=window, groups=groups) + bias.reshape(1, len(bias), 1, 1)
 
 
+biased_conv2d.name = biased_conv2d.label = "conv2d"  # to users, the two are one function
 CONVOLUTIONS = conv2d_op, biased_conv2d
 
 
@@ -170,7 +173,7 @@ def _(grad: Array, out: Array, x: Array, weight: Array, *bias: Array, **options:
     return conv2d_weight(x, grad, **options)
 
 
-@op
+@wide_op
 def conv2d_input(dy: Array, weight: Array, *, window: Window, groups: int, shape: Shape) -> Array:
     """Stamp each filter on blank images of this shape, scaled by `dy` at each position."""
     stamps = np.einsum("ngfyx,gfcij->ngcyxij", _grouped(dy, 1, groups), _grouped(weight, 0, groups))
