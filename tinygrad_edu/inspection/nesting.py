@@ -2,10 +2,9 @@
 
 An op of `h = sigmoid(U @ h)` may have the levels: call of the script, loop `for t`, instruction 40,
 call of `sigmoid`, instruction 12. A node knows its call stack (`source`) and the modules around it
-(`scope`). The loops are read from the bytecode, in which each ends with a jump back to its start.
+(`scope`). The loops are read from the bytecode, by `instructions.py`.
 """
 
-import dis
 import functools
 import inspect
 import itertools
@@ -16,12 +15,10 @@ from typing import Literal
 
 from ..core import Node, Scope
 from ..ops import add
+from .instructions import instruction_at, loops_of, reachable
 
 Stack = tuple[tuple[CodeType, int], ...]
 """Calls, outermost first, each as a code object and the offset of an instruction in it."""
-
-# After these, the next instruction can be reached only by a jump.
-EXITS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +41,10 @@ def find_nesting(ops: Sequence[Node]) -> Iterator[list[Level]]:
             before = shared.get(scope, stack)
             shared[scope] = before[: common_length(before, stack)]
     codes = {id(code): code for stack in stacks for code, _ in stack}  # hashing code is slow
-    loops = {key: _loops(code) for key, code in codes.items()}
 
     @functools.cache
     def inside_call(key: int, offset: int) -> list[Level]:
-        around = (each for each in loops[key] if each[0] <= offset <= each[1])
+        around = (each for each in loops_of(codes[key]) if each[0] <= offset <= each[1])
         found = [Level("loop", (key, at), label, codes[key], offset) for at, _, label in around]
         return [*found, Level("instruction", (key, offset), "", codes[key], offset)]
 
@@ -72,7 +68,7 @@ def find_nesting(ops: Sequence[Node]) -> Iterator[list[Level]]:
                 levels += [Level("call", id(code), label, code), *inside_call(id(code), offset)]
         # An addition that is made by a call, and not by `+`, is a turn of Python's `sum`.
         is_direct = stack and levels[-1].kind == "instruction"
-        if node.op is add and is_direct and "CALL" in _opname(code, offset):
+        if node.op is add and is_direct and "CALL" in instruction_at(code, offset).opname:
             levels += [Level("loop", (id(code), offset, "sum"), "sum", code, offset), levels[-1]]
         yield levels
 
@@ -99,7 +95,7 @@ def _whole_stacks(ops: Sequence[Node]) -> list[Stack]:
     stacks: list[Stack] = []
     later: Stack = ()
     for node in reversed(ops):
-        stack = tuple((code, _call_offset(code, at)) for code, at in node.source[::-1]) or later
+        stack = tuple((x, instruction_at(x, at).offset) for x, at in node.source[::-1]) or later
         if later and stack[0][0].co_name != "<module>":
             stack = _lined_up(stack, later)
         stacks.append(later := stack)
@@ -108,7 +104,7 @@ def _whole_stacks(ops: Sequence[Node]) -> list[Stack]:
     for at, (before, stack) in enumerate(itertools.pairwise(stacks), 1):
         if ops[at].op is add and before[: len(stack)] == stack != before:
             code = before[len(stack)][0]
-            if code.co_flags & inspect.CO_GENERATOR and (loops := _loops(code)):
+            if code.co_flags & inspect.CO_GENERATOR and (loops := loops_of(code)):
                 stacks[at] = (*stack, (code, loops[-1][1]))
     return stacks
 
@@ -129,18 +125,6 @@ def _is_forward(code: CodeType, scope: Scope) -> bool:
     return code.co_qualname.rpartition(".")[0].rpartition(".")[2] in classes
 
 
-def _call_offset(code: CodeType, offset: int) -> int:
-    """The offset of a CALL. Python may report one in the caches after it, or in 3.11's PRECALL."""
-    step = 2 if _opname(code, offset) == "PRECALL" else -2
-    while _opname(code, offset) in ("CACHE", "PRECALL"):
-        offset += step
-    return offset
-
-
-def _opname(code: CodeType, offset: int) -> str:
-    return dis.opname[code.co_code[offset]]
-
-
 def _label(code: CodeType) -> str:
     """What to call a function. A script, a cell and a comprehension are not thought of as one."""
     if code.co_name.startswith("<"):
@@ -154,37 +138,5 @@ def goes_forward(a: Level, b: Level) -> bool:
     if a.code is None or b.code is None or "call" in (a.kind, b.kind) or a.offset > b.offset:
         return False
     start = a.key[1] if isinstance(a.key, tuple) else a.offset  # a loop is left from its start
-    is_after_error = not {a.offset, b.offset} <= _ahead(a.code, 0).keys()
-    return is_after_error or b.offset in _ahead(a.code, start)
-
-
-@functools.lru_cache(maxsize=1024)
-def _ahead(code: CodeType, start: int) -> dict[int, dis.Instruction]:
-    """The instructions that can be reached from an offset with no jump back and no error."""
-    found, targets, is_reached = {}, {start}, False
-    for each in _ahead(code, 0).values() if start else dis.get_instructions(code):
-        if is_reached or each.offset in targets:
-            found[each.offset] = each
-            targets.add(each.argval if each.opcode in dis.hasjrel else start)
-            is_reached = not each.opname.startswith(EXITS)
-    return found
-
-
-@functools.lru_cache(maxsize=256)
-def _loops(code: CodeType) -> list[tuple[int, int, str]]:
-    """The first and last offset of each loop, and a label such as "for t". Outer ones first."""
-    # The end of an `except` or a `with` may jump back too, but only an error leads there.
-    instructions = _ahead(code, 0).values()
-    jumps = (each for each in instructions if each.opcode in dis.hasjrel)
-    ends = {each.argval: each.offset for each in jumps if each.argval <= each.offset}
-    loops: list[tuple[int, int, str]] = []
-    for start, end in sorted(ends.items()):
-        if loops and start <= loops[-1][1] < end:  # a `continue` goes to an earlier start
-            start, _, _ = loops.pop()
-        body = [x for x in instructions if start <= x.offset <= end and x.opname != "EXTENDED_ARG"]
-        name = next((each.argval for each in body if each.opname.startswith("STORE_")), "")
-        if body[0].opname != "FOR_ITER":
-            loops.append((start, end, "while"))
-        elif name != "":  # since 3.14, Python writes a loop with no variable for `tuple(generator)`
-            loops.append((start, end, f"for {name[0] if isinstance(name, tuple) else name}"))
-    return loops
+    is_after_error = not {a.offset, b.offset} <= reachable(a.code, 0).keys()
+    return is_after_error or b.offset in reachable(a.code, start)

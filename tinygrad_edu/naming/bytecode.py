@@ -6,15 +6,13 @@ evaluates on a stack, so we step through the instructions with a stack of descri
 
 from __future__ import annotations
 
-import bisect
 import dis
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
-from ..inspection.nesting import EXITS
+from ..inspection.instructions import EXITS, index_at, instructions_of, jumps_back, once_per_code
 from .source import Site
 
 GAP = "{}"
@@ -91,17 +89,7 @@ def expression_at(site: Site) -> Expression:
     >>> product.text, product.target
     ('W @ X', 'Z')
     """
-    code, offset = site
-    instructions, expressions = read(code)
-    index = instruction_index(instructions, offset)
-    while instructions[index].opname in ("PRECALL", "EXTENDED_ARG"):  # 3.11 may call from PRECALL
-        index += 1
-    return expressions[index]
-
-
-def instruction_index(instructions: Sequence[dis.Instruction], offset: int) -> int:
-    """A frame's offset may point into the caches that follow an instruction."""
-    return bisect.bisect_right(instructions, offset, key=lambda each: each.offset) - 1
+    return _expressions(site[0])[index_at(*site)]
 
 
 def first_count(site: Site, variable: str) -> int | None:
@@ -109,8 +97,8 @@ def first_count(site: Site, variable: str) -> int | None:
 
     That is so in `for t in range(n)`, `for l in range(1, n)` and `for t, x in enumerate(xs)`.
     """
-    instructions, expressions = read(site[0])
-    for at in reversed(range(instruction_index(instructions, site[1]))):
+    instructions, expressions = instructions_of(site[0]), _expressions(site[0])
+    for at in reversed(range(index_at(*site))):
         is_around = instructions[at].opname == "FOR_ITER" and instructions[at].argval > site[1]
         if is_around and variable == next(x for y in instructions[at:] for x in variables_of(y)):
             end = at - 1 - (instructions[at - 1].opname == "EXTENDED_ARG")  # the GET_ITER
@@ -122,21 +110,11 @@ def first_count(site: Site, variable: str) -> int | None:
     return None
 
 
-Reading = tuple[list[dis.Instruction], list[Expression]]
-_readings: dict[int, Reading] = {}  # by id, since hashing a code object goes through all of it
-
-
-def read(code: CodeType) -> Reading:
-    """The instructions of `code`, and the expression that each completes."""
-    if id(code) not in _readings:
-        _readings[id(code)] = _read(code)
-        weakref.finalize(code, _readings.pop, id(code), None)
-    return _readings[id(code)]
-
-
-def _read(code: CodeType) -> Reading:
-    instructions = list(dis.get_instructions(code))
-    loop_ends = {i.argval: i.offset for i in instructions if "BACKWARD" in i.opname}
+@once_per_code
+def _expressions(code: CodeType) -> list[Expression]:
+    """The expression that each instruction of `code` completes."""
+    instructions = instructions_of(code)
+    loop_ends = jumps_back(instructions)
     expressions, loop_end = [], -1
     frame: _Frame | None = _Frame()
     waiting: dict[int, _Frame] = {}  # by the offset that a jump leads to
@@ -160,7 +138,7 @@ def _read(code: CodeType) -> Reading:
                     each.variables.pop(name, None)
         if opname.startswith(EXITS):
             frame = None
-    return instructions, expressions
+    return expressions
 
 
 def variables_of(instruction: dis.Instruction) -> tuple[str, ...]:

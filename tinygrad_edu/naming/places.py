@@ -8,7 +8,8 @@ from types import CodeType
 from typing import NamedTuple
 
 from ..core import Node
-from .bytecode import instruction_index, read, variables_of
+from ..inspection.instructions import index_at, instructions_of
+from .bytecode import variables_of
 from .source import Source
 
 
@@ -44,8 +45,7 @@ def _locate(source: Source) -> Location | None:
     if not source:
         return None
     code, offset = source[0]
-    instructions, _ = read(code)
-    index = instruction_index(instructions, offset)
+    instructions, index = instructions_of(code), index_at(code, offset)
     place = instructions[index].positions
     if place is None or place.lineno is None:
         return None
