@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core import Node
+from ..package import is_in_package
 from .folds import Fold
 
 READABLE = 26  # folds are opened while that makes no more boxes than this, leaves aside
@@ -198,7 +199,6 @@ def _is_one_step(fold: Fold, calls: int) -> bool:
         operands = [node for node in fold.inputs if not node.is_number]
         return len(fold.ops) <= SMALL and (is_layer or not fold.parameters or len(operands) == 1)
     module = fold.scope.module() if fold.scope.module else None
-    is_ours = type(module).__module__.startswith(__name__.partition(".")[0] + ".nn.")
+    is_ours = module is None or is_in_package(type(module))  # of one that is freed, we cannot tell
     holds_layers = any(each.kind == "module" and each is not fold for each in fold.walk())
-    is_ours = is_ours or module is None  # it has been freed, so we cannot tell
     return fold.kind == "function" or (is_ours and not holds_layers)

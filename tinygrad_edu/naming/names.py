@@ -14,11 +14,10 @@ from ..inspection import find_users
 from ..inspection.nesting import scopes_outward
 from ..ops.indexing import ARRAY, getitem
 from ..ops.shape import copy
+from ..package import PACKAGE, is_in_package
 from .bytecode import Expression, expression_at
 from .repeats import tell_apart
 from .source import Site, find_source
-
-_LIBRARY = __name__.partition(".")[0]
 
 
 def find_names(root: Node) -> dict[Node, str]:
@@ -270,7 +269,7 @@ def _library_call(innermost: Scope | None, site: Site) -> Scope | None:
             if module is None:
                 is_users = site[0].co_qualname.split(".")[-2:-1] == [scope.label]
             else:
-                is_users = not (module.forward.__module__ or "").startswith(_LIBRARY + ".")
+                is_users = not is_in_package(module.forward)
             if is_users:
                 break
         call = scope
@@ -280,7 +279,7 @@ def _library_call(innermost: Scope | None, site: Site) -> Scope | None:
 def _is_package(expression: Expression) -> bool:
     """Whether this is the `tg` of `tg.tanh(Z)`, and not the `Z` of `Z.tanh()`."""
     first = expression.name.partition(".")[0]
-    return first in ("tg", "np", "numpy", _LIBRARY)
+    return first in ("tg", "np", "numpy", PACKAGE)
 
 
 def _are_pieces(expression: Expression, nodes: list[Node]) -> bool:

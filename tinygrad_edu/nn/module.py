@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..core import Array, Node, Scope, mode, value_of
+from ..package import is_in_package
 from ..tensors import Tensor, assign
 from ..tensors.spellings import ModuleHints
 from ..tensors.state import fitting, require_state_dict
@@ -61,12 +62,11 @@ class Module(ModuleHints):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        is_ours = cls.__module__.startswith(f"{__package__}.")
         if "__init__" in vars(cls):
-            if is_ours and "shown" not in vars(cls):
+            if is_in_package(cls) and "shown" not in vars(cls):
                 cls.shown = tuple(inspect.signature(cls.__init__).parameters)
             cls.__init__ = refusing_computed_weights(cls.__init__)  # type: ignore[method-assign]
-        if is_ours:
+        if is_in_package(cls):
             return  # our layers keep no temporary values, so spare them the time
         parents = [base for base in cls.__mro__[1:] if issubclass(base, Module)]
         for name in "forward", "__call__":

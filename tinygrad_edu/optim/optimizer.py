@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core import Array, Node, mode
 from ..core.backward import widened
+from ..package import is_in_package
 from ..tensors import Tensor, assign
 from ..tensors.state import fitting, require_state_dict
 from .joining import update_together
@@ -74,7 +75,7 @@ class Optimizer:
         settings = getattr(self, "_settings", {})
         is_new = not (name.startswith("_") or hasattr(self, name))
         # A subclass with an `__init__` of its own may add whatever attributes it likes.
-        if settings and is_new and type(self).__init__.__module__.startswith(__package__):
+        if settings and is_new and is_in_package(type(self).__init__):
             raise AttributeError(
                 f"{type(self).__name__} has no setting {name}. It has {', '.join(settings)}."
             )
