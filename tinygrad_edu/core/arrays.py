@@ -1,5 +1,6 @@
 """Turning what users hand us into arrays of real numbers."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,8 +14,8 @@ Shape: TypeAlias = tuple[int, ...]
 NUMBERS = {float: np.dtype(float), int: np.dtype(int), bool: np.dtype(bool)}
 """Python's numbers. We never make arrays of these: `2.0 * x` must leave a float32 `x` float32."""
 
-SEVERAL = """Expected one tensor, not a tuple of them. Unpack it, as in `out, state = lstm(x)`, \
-or join its tensors with tg.stack."""
+hints: list[Callable[[object, Exception], None]] = []
+"""When NumPy can make no array of some data, each may raise a clearer error. `tensors` adds one."""
 
 
 def as_array(data: object, dtype: DTypeLike | None = None, copy: bool = True) -> NDArray[Any]:
@@ -24,12 +25,10 @@ def as_array(data: object, dtype: DTypeLike | None = None, copy: bool = True) ->
     try:
         array = np.array(data, copy=copy or None)
     except (TypeError, ValueError) as error:
-        if type(data) is tuple and hasattr(data[0], "backward"):
-            raise TypeError(SEVERAL) from None
+        for hint in hints:
+            hint(data, error)
         if isinstance(error, TypeError):
             raise
-        if isinstance(error.__cause__, TypeError):  # a list of Tensors, which gave its own reason
-            raise error.__cause__ from None
         raise ValueError("The data is ragged: its rows do not all have the same length.") from error
     _require_real(array.dtype)
     if dtype is None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..core import mode
+from ..core import arrays, mode
 from . import numpy_functions
 from .writing import WritableTensor
 
@@ -94,3 +94,17 @@ class ConvertibleTensor(WritableTensor):
 
     def __round__(self, digits: int | None = None) -> Any:
         return round(self.item(), digits)
+
+
+def _refuse_several_tensors(data: object, error: Exception) -> None:
+    """Say what is wrong with a tuple or a list of tensors, of which NumPy could make no array."""
+    if type(data) is tuple and isinstance(data[0], ConvertibleTensor):
+        raise TypeError(
+            "Expected one tensor, not a tuple of them. Unpack it, as in `out, state = lstm(x)`, "
+            "or join its tensors with tg.stack."
+        ) from None
+    if isinstance(error, ValueError) and isinstance(error.__cause__, TypeError):
+        raise error.__cause__ from None  # the reason that a tensor gave, which NumPy has hidden
+
+
+arrays.hints.append(_refuse_several_tensors)
