@@ -91,16 +91,17 @@ def _check_ops(graph: list[Node], order: int, rng: np.random.Generator) -> Itera
             if each.dtype.kind == "f" and not each.is_number:
                 operands[position] = Tensor(each.value, each.requires_grad, dtype=np.float64)
         alone, rows = functools.partial(node.op, **node.options), []
+        along_ties = functools.cache(functools.partial(slope_along_ties, alone, operands))
         for slope in slopes_of(alone, operands):
             name = f"{node.op.name} ({node.op.operand_name(slope.position)})"
             found, worst = judge_up_to(order, slope, compare_around, rng)
             # To move one of three equal elements leaves their median alone, so no kink shows.
-            if found.status == "wrong" and node.op.kinked and slope_along_ties(alone, operands):
+            if found.status == "wrong" and node.op.kinked and along_ties():
                 found, worst = judge_up_to(order, slope, compare_beside, rng)
             rows.append(Row(name, found, worst, node, slope.position))
         yield from rows
         met_a_kink = any(row.found.reason for row in rows) and not any(map(_is_wrong, rows))
-        if met_a_kink and (tied := slope_along_ties(alone, operands)):
+        if met_a_kink and (tied := along_ties()):
             row = Row(f"{node.op.name} (ties)", *judge_up_to(1, tied, compare, rng), node)
             if _is_wrong(row):
                 yield row
