@@ -79,6 +79,8 @@ def _prepare(source: str, target: Target) -> tuple[Any, Any]:
     return module, machine
 
 
+# This is most of the time that compiling takes, and a new `jit` of the same step repeats it.
+@functools.lru_cache(maxsize=32)
 def load(source: str, target: Target) -> Any:
     """Compile LLVM source into this process. The code lives as long as the returned engine."""
     engine = llvm().create_mcjit_compiler(*_prepare(source, target))
