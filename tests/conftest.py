@@ -1,5 +1,6 @@
 """Settings shared by all tests."""
 
+import gc
 from contextlib import nullcontext
 
 import pytest
@@ -14,6 +15,17 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--no-kernels", action="store_true", help="run each op's textbook formula")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported and collected lives to the end, so Python need not search it for garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True, scope="session")
