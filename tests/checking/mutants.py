@@ -69,26 +69,30 @@ def differentiated(f):
     return lambda *xs: sum(tg.sin(g).sum() for g in tg.grad(f, range(len(xs)))(*xs))
 
 
-def hosts(rules, count):
-    """For each rule, `count` programs that run it: plain ones if any do, else their gradients."""
+def hosts(rules, count, tries):
+    """For each rule, programs that run it: plain ones if any do, else their gradients.
+
+    Seeds are tried until each rule has `count`. A host is a program's size, seed, f and inputs.
+    """
     found, wanted = defaultdict(list), set(rules)
     for depth in range(3):
-        for seed in range(100 + 200 * count):
-            if all(len(found[rule]) == count for rule in wanted):
+        for seed in range(tries):
+            if all(len(found[rule]) >= count for rule in wanted):
                 break
             f, inputs = program(seed)
             for _ in range(depth):
                 f = differentiated(f)
+            graph = topological_order(f(*inputs).node)
             used = {
                 (node.op, node.op.operand_name(position))
-                for node in topological_order(f(*inputs).node)
+                for node in graph
                 for position, operand in enumerate(node.inputs)
                 if operand.requires_grad
             }
             for rule in used & wanted:
-                if len(found[rule]) < count:
-                    found[rule].append((seed, f, inputs))
+                found[rule].append((len(graph), seed, f, inputs))
         wanted = {rule for rule in wanted if not found[rule]}
+    assert not wanted, f"No program runs the rules {wanted}."
     return found
 
 
@@ -124,9 +128,17 @@ def outcome(mutant, f, inputs):
 
 def study(rules, programs_each):
     """Yield each mutant of these rules, the seed of a program, and the outcome there."""
-    found = hosts(rules, programs_each)
+    found = hosts(rules, programs_each, tries=100 + 200 * programs_each)
     for rule in rules:
-        assert found[rule], f"No program runs the rule {rule}."
         for mutant in mutants_of(*rule):
-            for seed, f, inputs in found[rule]:
+            for _, seed, f, inputs in found[rule][:programs_each]:
                 yield mutant, seed, outcome(mutant, f, inputs)
+
+
+def quick_study(rules):
+    """Yield each mutant and its outcome, in the smallest program whose gradient it changes."""
+    found = hosts(rules, count=3, tries=300)
+    for rule in rules:
+        for mutant in mutants_of(*rule):
+            outcomes = (outcome(mutant, f, inputs) for *_, f, inputs in sorted(found[rule])[:8])
+            yield mutant, next((each for each in outcomes if each != "no change"), "no change")

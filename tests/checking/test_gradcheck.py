@@ -8,7 +8,7 @@ import tinygrad_edu as tg
 from tinygrad_edu import Tensor
 from tinygrad_edu.ops import activations, shape
 
-from .mutants import all_rules, study
+from .mutants import all_rules, quick_study
 from .programs import check_right_programs
 
 rng = np.random.default_rng(0)
@@ -234,9 +234,9 @@ def test_right_programs_raise_no_false_alarm_and_nearly_all_are_judged_in_full()
 
 
 def test_a_mutant_of_any_rule_is_caught_and_named():
-    outcomes = Counter(outcome for _, _, outcome in study(all_rules(), programs_each=1))
+    outcomes = Counter(outcome for _, outcome in quick_study(all_rules()))
     assert outcomes["missed"] == 0
-    assert outcomes["named"] >= 0.95 * (outcomes.total() - outcomes["no change"]) > 300
+    assert outcomes["named"] >= 0.95 * (outcomes.total() - outcomes["no change"]) > 800
 
 
 def test_a_median_of_three_equal_elements_raises_no_false_alarm():
