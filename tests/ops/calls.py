@@ -1,15 +1,19 @@
 """Hypothesis strategies for the arguments of ops. Each draws a `Call`."""
 
+from functools import cache
+
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from tinygrad_edu import strategies
-from tinygrad_edu.strategies import shapes
 
 FLOATS = (np.float64, np.float32)
 DTYPES = (*FLOATS, np.int64, np.int32)
 ANY, POSITIVE, PROBABILITY = (-3, 3), (0.5, 3), (0.05, 0.95)
+
+# Hypothesis takes longer to make and validate a strategy than to draw from it, so each is kept.
+shapes, _arrays = cache(strategies.shapes), cache(strategies.arrays)
 
 
 class Call:
@@ -33,11 +37,15 @@ class Call:
         return f"Call(*{self.args!r}, **{self.options!r})"
 
 
-@st.composite
-def arrays(draw, shape, domain=ANY, dtypes=DTYPES):
+def arrays(shape, domain=ANY, dtypes=DTYPES):
     """An array of any of these dtypes. Integers give ties; random programs put ties in floats."""
-    dtype = draw(st.sampled_from(FLOATS if domain[1] < 1 else dtypes))
-    return draw(strategies.arrays(shape, dtype, *domain, ties=False))
+    return _of_any_dtype(tuple(shape), domain, FLOATS if domain[1] < 1 else tuple(dtypes))
+
+
+@cache
+@st.composite
+def _of_any_dtype(draw, shape, domain, dtypes):
+    return draw(_arrays(shape, draw(one_of(*dtypes)), *domain, ties=False))
 
 
 def masks(shape):
@@ -48,6 +56,7 @@ def axis_of(ndim):
     return st.integers(-ndim, ndim - 1)
 
 
+@cache
 @st.composite
 def axis_tuples(draw, ndim, count=None):
     """Different axes in any order, each counted from the front or from the back."""
@@ -56,10 +65,12 @@ def axis_tuples(draw, ndim, count=None):
     return tuple(axis - ndim * draw(st.booleans()) for axis in axes)
 
 
+@cache
 def axes_of(ndim):
     return st.one_of(*[axis_of(ndim)] * (ndim > 0), st.none(), axis_tuples(ndim))
 
 
+@cache
 def optional_axis(ndim):
     return axis_of(ndim) | st.none() if ndim else st.none()
 
@@ -209,6 +220,7 @@ def splits(draw):
     return Call(draw(arrays(shape)), cuts, axis=axis)
 
 
+@cache
 def widths(ndim):
     width = st.integers(0, 4)
     return width | st.tuples(width, width) | st.tuples(*[st.tuples(width, width)] * ndim)

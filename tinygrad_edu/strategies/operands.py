@@ -1,5 +1,6 @@
 """Strategies for the operands of one op: shapes, arrays and tensors."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -49,6 +50,7 @@ def matmul_shapes(draw: st.DrawFn) -> tuple[Shape, ...]:
     return a, b
 
 
+@functools.cache
 def roundings(ties: bool) -> st.SearchStrategy[int | None]:
     """How many decimals to keep. Whole numbers give zeros and ties, and are the simplest."""
     return st.sampled_from([0, 2, None] if ties else [None])
@@ -102,12 +104,19 @@ def arrays(
     low, high = _bounds(np.dtype(dtype), min_value, max_value)
     if not isinstance(shape, st.SearchStrategy):
         shape = shapes() if shape is None else st.just(np.broadcast_shapes(shape))
+    return _arrays(shape, dtype, low, high, ties)
 
-    @st.composite  # with `map` or `builds`, hypothesis would print a failure as a call of ours
-    def array(draw: st.DrawFn) -> NDArray[Any]:
-        return random_array(draw(SEEDS), draw(roundings(ties)), draw(shape), dtype, low, high)
 
-    return array()
+@st.composite  # with `map` or `builds`, hypothesis would print a failure as a call of ours
+def _arrays(
+    draw: st.DrawFn,
+    shape: st.SearchStrategy[Shape],
+    dtype: DTypeLike,
+    low: float,
+    high: float,
+    ties: bool,
+) -> NDArray[Any]:
+    return random_array(draw(SEEDS), draw(roundings(ties)), draw(shape), dtype, low, high)
 
 
 def tensors(
