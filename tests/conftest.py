@@ -25,6 +25,7 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # and it need not look as often as every few hundred new objects
         gc.enable()
 
 

@@ -82,12 +82,12 @@ def test_a_forward_with_a_cache_is_told_whose_backward_was_checked(cache):
     assert "check_layer" not in tg.gradcheck(np.tanh, W).summary
 
 
-@pytest.mark.parametrize("culprit", [0, 57, 199])
+@pytest.mark.parametrize("culprit", [0, 23, 69])
 def test_of_many_inputs_the_one_that_leaves_the_graph_is_named(culprit):
     def f(xs):
         return sum(x * (x.detach() if i == culprit else x) for i, x in enumerate(xs)).sum()
 
-    found = whole_rows(tg.gradcheck(f, list(rng.normal(size=(200, 2))), raises=False))
+    found = whole_rows(tg.gradcheck(f, list(rng.normal(size=(70, 2))), raises=False))
     assert [name for name in found if found[name] != "right"] == [f"f (input 0[{culprit}])"]
 
 

@@ -30,3 +30,9 @@ def _finished(data, tmp_path_factory):
 def finished(_finished, tmp_path):
     """The folder of an unbroken run of `cnn`, which has dropout and Adam. A test may change it."""
     return shutil.copytree(_finished, tmp_path / "finished")
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """For a test of something else: drawing them takes longer than a short run's training."""
+    monkeypatch.setattr("tinygrad_edu.cli.pictures.write", lambda *arguments: None)

@@ -17,6 +17,7 @@ def export(*paths):
 
 
 @pytest.mark.parametrize("model", RECIPES)
+@pytest.mark.usefixtures("no_pictures")
 def test_onnxruntime_gives_the_scores_of_each_network(model, data, sample, tmp_path):
     assert train(tmp_path, "--data", data, "--model", model, "--epochs", 1) == 0
     assert export(tmp_path, tmp_path / "digits.onnx") == 0

@@ -45,10 +45,21 @@ sys.exit(main())
 """
 
 
+def six_epochs(data, model):
+    return "--data", data, "--model", model, "--epochs", "6", "--seed", "3"
+
+
+@pytest.fixture(scope="module")
+def unbroken(data, tmp_path_factory):
+    """The files of a run that is far quicker to repeat than that of `finished`."""
+    out = tmp_path_factory.mktemp("unbroken")
+    assert train(out, *six_epochs(data, "two-layer")) == 0
+    return contents(out)
+
+
 @contextmanager
-def running(data, out):
-    """The run of the `finished` fixture in its own process, held with its second epoch unsaved."""
-    options = ["--data", data, "--model", "cnn", "--epochs", "6", "--seed", "3"]
+def running(out, options):
+    """A run in its own process, held with its second epoch unsaved."""
     with subprocess.Popen(
         [sys.executable, "-c", PAUSING_COMMAND, "train", "--out", out, *options],
         stderr=subprocess.PIPE,
@@ -98,6 +109,7 @@ def test_data_with_no_test_set_has_one_held_out_and_the_seed_matters(sample, tmp
 
 
 @posix_only
+@pytest.mark.usefixtures("no_pictures")
 def test_a_terminal_shows_a_progress_bar(data, tmp_path, monkeypatch):
     import termios
 
@@ -115,7 +127,7 @@ def test_a_stopped_run_resumes_to_the_very_files_of_an_unbroken_one(
     name, status, data, finished, tmp_path, capsys
 ):
     out = tmp_path / "stopped"
-    with running(data, out) as process:
+    with running(out, six_epochs(data, "cnn")) as process:
         process.send_signal(getattr(signal, name))
         said = process.stderr.read()
         assert process.wait() == status
@@ -131,18 +143,16 @@ def test_a_stopped_run_resumes_to_the_very_files_of_an_unbroken_one(
 
 
 @pytest.mark.parametrize("kept", [[], ["run.json"], ["run.json", "checkpoint.safetensors"]])
-def test_a_run_stopped_at_its_very_start_or_end_resumes(kept, data, finished):
-    unbroken = contents(finished)
-    for name in set(FILES) - set(kept):
-        (finished / name).unlink()
-    options = "--data", data, "--model", "cnn", "--epochs", 6, "--seed", 3
-    assert train(finished, *options, "--resume") == 0
-    assert contents(finished) == unbroken
+def test_a_run_stopped_at_its_very_start_or_end_resumes(kept, data, unbroken, tmp_path):
+    for name in (".lock", *kept):
+        (tmp_path / name).write_bytes(unbroken.get(name, b""))
+    assert train(tmp_path, *six_epochs(data, "two-layer"), "--resume") == 0
+    assert contents(tmp_path) == unbroken
 
 
 @posix_only
 def test_a_second_run_cannot_enter_the_folder_of_a_running_one(data, tmp_path, capsys):
-    with running(data, tmp_path) as process:
+    with running(tmp_path, six_epochs(data, "two-layer")) as process:
         assert train(tmp_path, "--resume") == 1
         assert "Another run is training" in capsys.readouterr().err
         assert process.poll() is None
@@ -172,6 +182,7 @@ def test_a_run_is_neither_overwritten_nor_resumed_differently(options, message, 
     assert contents(finished) == before
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_data_may_move_but_not_change(sample, finished, tmp_path, capsys):
     moved = save_npz(tmp_path / "moved.npz", sample)
     assert train(finished, "--resume", "--data", moved) == 0
@@ -255,6 +266,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_unsaved(data, tmp_path, monkeyp
 
 
 @posix_only
+@pytest.mark.usefixtures("no_pictures")
 def test_a_linked_idx_file_takes_the_labels_beside_the_link(sample, tmp_path):
     save_idx(tmp_path / "set", sample[0].images[:72], sample[0].labels[:72])
     link = tmp_path / "set" / "train-images-idx3-ubyte"
@@ -262,7 +274,7 @@ def test_a_linked_idx_file_takes_the_labels_beside_the_link(sample, tmp_path):
     assert train(tmp_path / "out", "--data", link, "--model", "two-layer", "--epochs", 1) == 0
 
 
-def test_a_checkpoint_held_open_stops_no_run_and_loses_no_epoch(data, finished, tmp_path, capsys):
+def test_a_checkpoint_held_open_stops_no_run_and_loses_no_epoch(data, unbroken, tmp_path, capsys):
     out, replace_file = tmp_path / "held", os.replace
 
     def as_on_windows(draft, path):
@@ -275,12 +287,12 @@ def test_a_checkpoint_held_open_stops_no_run_and_loses_no_epoch(data, finished, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "replace", as_on_windows)
         patch.setattr(paths, "RETRY_PAUSES", ())
-        assert train(out, "--data", data, "--model", "cnn", "--epochs", 6, "--seed", 3) == 130
+        assert train(out, *six_epochs(data, "two-layer")) == 130
         assert f"{out / 'checkpoint.safetensors'} is open elsewhere" in capsys.readouterr().err
         assert train(out, "--resume") == 130
     assert train(out, "--resume") == 0
     assert capsys.readouterr().err.count("Resuming after epoch 4 of 6") == 2
-    assert contents(out) == contents(finished)
+    assert contents(out) == unbroken
 
 
 @pytest.mark.parametrize(
@@ -299,6 +311,7 @@ def test_the_advice_after_ctrl_c_suits_the_shell(out, windows, ending):
 
 
 @pytest.mark.parametrize("model", ["two-layer", "cnn"])
+@pytest.mark.usefixtures("no_pictures")
 def test_the_python_of_the_training_step_is_skipped(model, data, tmp_path, monkeypatch):
     steps, jit = [], tg.jit
     monkeypatch.setattr(tg, "jit", lambda step: steps.append(jit(step)) or steps[-1])
@@ -307,6 +320,7 @@ def test_the_python_of_the_training_step_is_skipped(model, data, tmp_path, monke
     assert steps[0].report().startswith("The Python was skipped."), steps[0].report()
 
 
+@pytest.mark.usefixtures("no_pictures")
 def test_training_is_eager_where_jit_cannot_run(data, tmp_path, monkeypatch):
     def jit(step):
         raise MissingExtraError("llvmlite is too old")

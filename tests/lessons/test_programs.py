@@ -12,6 +12,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.checking.mending import telling
+from tinygrad_edu.checking.mending.sending import pack
 
 from ..checking.diagnosis.watching import watch_losses
 from . import solutions
@@ -28,6 +29,18 @@ def kinds(findings):
     return {finding.kind for finding in findings}
 
 
+def once_for_each_program(run_in_child):
+    """A lesson and its test grade the same exercise, and one search for its fix takes seconds."""
+    answers = {}
+
+    def remembering(search, job, seconds):
+        if (key := pack(job)) not in answers:
+            answers[key] = run_in_child(search, job, seconds)
+        return answers[key]
+
+    return remembering
+
+
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
     """Run a lesson, check its pictures and its exercise, and return its variables."""
@@ -35,6 +48,7 @@ def run(monkeypatch, capsys, tmp_path):
     monkeypatch.syspath_prepend(EXAMPLES)
     matplotlib.use("Agg")  # on a desktop, pyplot would start a window system
     monkeypatch.setattr(telling, "SECONDS", 60)  # a busy machine must find the same fixes
+    monkeypatch.setattr(telling, "run_in_child", once_for_each_program(telling.run_in_child))
 
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])

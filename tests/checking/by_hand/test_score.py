@@ -95,12 +95,15 @@ SUBMISSIONS = [  # in the order of the manual's table
     ("", "dZ @ X.T / m"),
     ('p["W"] *= 0; p["b"] *= 0', "dZ @ X.T / 17"),
 ]
+# No edit mends the last one, and a search for it would use all its time.
+SHORT_SEARCH = "from tinygrad_edu.checking.mending import telling; telling.SECONDS = 1.5"
 
 
 def test_pytest_marks_a_folder_as_the_manual_says(tmp_path):
     manual = (Path(__file__).parents[3] / "docs/grading.md").read_text(encoding="utf-8")
     section = manual.split("## Marking a folder")[1].split("\n## ")[0]
     (tmp_path / "test_marks.py").write_text(re.search(r"```python\n(.*?)```", section, re.S)[1])
+    (tmp_path / "conftest.py").write_text(SHORT_SEARCH)
     (tmp_path / "submissions").mkdir()
     for i, (first, dW) in enumerate(SUBMISSIONS):
         (tmp_path / f"submissions/{i}.py").write_text(SUBMISSION.format(first=first, dW=dW))
