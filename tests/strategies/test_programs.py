@@ -126,7 +126,7 @@ def test_a_planted_fault_shrinks_to_a_small_program(monkeypatch, op, operand, or
     rule = op.rules[operand]
     monkeypatch.setitem(op.rules, operand, lambda *args, **options: spoil(rule(*args, **options)))
 
-    @settings(max_examples=1000, phases=[Phase.generate, Phase.shrink])
+    @settings(max_examples=1000, phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False)
     @given(programs())
     def check(program):
         if any(node.op is op for node in graph_of(program)):  # the others would only cost time
