@@ -40,3 +40,20 @@ def test_code_is_read_once_and_the_result_goes_with_it():
     del code
     gc.collect()
     assert result() is None
+
+
+def test_a_loop_that_ends_another_is_inside_it_and_a_continue_is_no_loop():
+    def program(xs, ys):
+        for x in xs:
+            print(x)
+            for y in ys:
+                print(y)
+                while y:
+                    y -= 1
+                    if y == x:
+                        continue
+                    print(y)
+
+    starts, ends, labels = zip(*loops_of(program.__code__), strict=True)
+    assert labels == ("for x", "for y", "while")
+    assert (sorted(starts), sorted(ends, reverse=True)) == ([*starts], [*ends])

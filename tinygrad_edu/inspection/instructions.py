@@ -6,6 +6,7 @@ A place in a function is an offset into its bytecode. A loop ends with a jump ba
 import bisect
 import dis
 import functools
+import sys
 import weakref
 from collections.abc import Callable, Iterable
 from types import CodeType
@@ -74,7 +75,9 @@ def loops_of(code: CodeType) -> list[tuple[int, int, str]]:
     instructions = reachable(code, 0).values()
     loops: list[tuple[int, int, str]] = []
     for start, end in sorted(jumps_back(instructions).items()):
-        if loops and start <= loops[-1][1] < end:  # a `continue` goes to an earlier start
+        if sys.version_info >= (3, 14):  # a loop jumps back from within the `while` that ends it
+            loops = [(first, end if start <= last < end else last, x) for first, last, x in loops]
+        elif loops and start <= loops[-1][1] < end:  # a `continue` goes to an earlier start
             start, _, _ = loops.pop()
         body = [x for x in instructions if start <= x.offset <= end and x.opname != "EXTENDED_ARG"]
         name = next((each.argval for each in body if each.opname.startswith("STORE_")), "")
