@@ -29,6 +29,13 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _freeze():
+    """Nor need it search, for each file's tests, what earlier ones have loaded and kept."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _kernels(request):
     with kernels.turned_off() if request.config.getoption("--no-kernels") else nullcontext():
