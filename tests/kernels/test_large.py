@@ -5,6 +5,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.core import topological_order
+from tinygrad_edu.kernels import products
 from tinygrad_edu.tensors import read_tensor
 
 from ..ops import references
@@ -96,10 +97,13 @@ def test_sums_of_matrices_are_numpys(shape, dtype):
         *[(3001, 20, 30), (20, 3001, 30), (20, 30, 3001)],  # thin: cut into strips, with a rest
         *[(10, 131, 2503), (7, 3301, 101), (50, 300, 200)],  # tiles, with rests; a wide layer
         (1001, 700, 10),  # few classes, from many pixels
+        *[(5, 131, 1013), (37, 301, 96), (64, 784, 131)],  # a dense layer on a small batch
     ],
 )
 @pytest.mark.parametrize("order", "CF")
-def test_products_are_numpys(sizes, order, dtype):
+@pytest.mark.parametrize("avx512", [False, True])
+def test_products_are_numpys(sizes, order, dtype, avx512, monkeypatch):
+    monkeypatch.setattr(products, "AVX512", avx512)
     a = generator.uniform(1, 2, sizes[:2]).astype(dtype)
     b = generator.uniform(1, 2, sizes[1:]).astype(dtype, order)
     assert_same(tg.Tensor(a) @ b, a @ b)

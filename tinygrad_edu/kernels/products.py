@@ -22,6 +22,10 @@ UNCACHED = 2**18  # a matrix of more elements does not stay in the cache
 FEW = 16  # with no more rows or columns than this, the time goes on reading the other matrix
 STRIP = 64  # the fewest columns that are worth a product of their own
 RUNS = 56  # so many rows can be read side by side at full speed, and half as many columns
+DOTS = 1200  # for `x @ W.T` to be a small product, it must also have no more results than this
+
+_FEATURES = np.show_config("dicts").get("SIMD Extensions", {}).get("found", [])
+AVX512 = "X86_V4" in _FEATURES or "AVX512_SKX" in _FEATURES  # the second before NumPy 2.4
 
 
 @kernel_for(matmul)
@@ -43,9 +47,12 @@ def product(a: Array, b: Array) -> Array:
 def _by_blas(a: Array, b: Array, work: int) -> Array:
     """The fastest way to ask BLAS for a product of `work` multiplications."""
     (rows, inner), columns = a.shape, b.shape[1]
+    on_one_core = work <= THREADS_PAY or core_count() == 1
+    if AVX512 and on_one_core and inner >= 128 and (out := _as_dots(a, b)) is not None:
+        return out
     if work <= SMALL_PRODUCT:  # BLAS reads the matrices where they lie, best if `b` is in rows
         return a @ (np.ascontiguousarray(b) if rows >= 32 and columns >= 32 else b)
-    if work <= THREADS_PAY or core_count() == 1:
+    if on_one_core:
         if rows <= FEW < inner and b.size > UNCACHED:
             return _in_tiles(a, b)
         if (out := _in_strips(a, b)) is not None:
@@ -53,6 +60,24 @@ def _by_blas(a: Array, b: Array, work: int) -> Array:
     if rows <= 64 and rows < columns and b.flags.f_contiguous and b.dtype == np.float32:
         return (b.T @ a.T).T.copy()  # BLAS reads a large matrix faster on the left
     return a @ b
+
+
+def _as_dots(a: Array, b: Array) -> Array | None:
+    """`x @ W.T` on a small batch, a few units at a time, or `None` if that does not pay.
+
+    Each result is the dot product of two rows, which BLAS reads where they lie. Without AVX-512
+    it would copy `x` for each strip.
+    """
+    (rows, inner), columns = a.shape, b.shape[1]
+    width = min(SMALL_PRODUCT // a.size, DOTS // rows) // 4 * 4
+    few_units = columns <= 200 < inner and a.size * columns > SMALL_PRODUCT
+    pays = rows > 1 and rows * columns > DOTS and width >= 8 and (rows <= FEW or few_units)
+    if not (pays and a.flags.c_contiguous and b.flags.f_contiguous):
+        return None
+    out = np.empty((rows, columns), a.dtype)
+    for part, results in strips(b, out, width):
+        np.matmul(a, part, results)
+    return out
 
 
 def _in_strips(a: Array, b: Array) -> Array | None:
@@ -93,13 +118,14 @@ def _in_tiles(a: Array, b: Array) -> Array:
     return out
 
 
-def strips(a: Array, b: Array) -> list[tuple[Array, Array]]:
+def strips(a: Array, b: Array, width: int = 0) -> list[tuple[Array, Array]]:
     """Cut the columns of `a` and `b` alike, into strips so narrow that their products are small.
 
     The first pair has the strips stacked along a new first axis. The second has any left over.
+    `width` is the columns in each, if the caller knows better.
     """
     count = a.shape[-1]
-    width = SMALL_PRODUCT // max(a.shape[-2] * b.shape[-2], 1) // STRIP * STRIP
+    width = width or SMALL_PRODUCT // max(a.shape[-2] * b.shape[-2], 1) // STRIP * STRIP
     if not 0 < width < count:
         return [(a, b)]
     whole, rest = divmod(count, width)
