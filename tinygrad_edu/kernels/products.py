@@ -51,7 +51,7 @@ def _by_blas(a: Array, b: Array, work: int) -> Array:
     if AVX512 and on_one_core and inner >= 128 and (out := _as_dots(a, b)) is not None:
         return out
     if work <= SMALL_PRODUCT:  # BLAS reads the matrices where they lie, best if `b` is in rows
-        return a @ (np.ascontiguousarray(b) if rows >= 32 and columns >= 32 else b)
+        return a @ (np.ascontiguousarray(b) if rows >= 32 and rows * columns > DOTS else b)
     if on_one_core:
         if rows <= FEW < inner and b.size > UNCACHED:
             return _in_tiles(a, b)
