@@ -282,6 +282,12 @@ def test_products_that_need_blocks_and_threads(monkeypatch, shape, threads):
     assert m < 300 or compiled.programs[0].steps[0].threads == threads
 
 
+@pytest.mark.usefixtures("each_target")
+def test_a_long_sum_with_few_results_goes_in_blocks_that_add_up():
+    a, b = rng.random((45, 1003), np.float32) / 1003, rng.random((1003, 37), np.float32)
+    assert_like_eager(with_gradients(lambda a, b: a @ b), a, b)
+
+
 def test_the_number_of_threads_changes_no_bit(monkeypatch):
     a, results = rng.normal(size=(400, 400)), []
     for threads in (1, 3):

@@ -12,14 +12,15 @@ from collections.abc import Sequence
 
 from ..core import Shape
 from .code import Code, LoopSteps, Pointer, Variable, Vector
-from .kernels import Access, Axis, Contraction, Tiling
+from .kernels import LINE, Access, Axis, Contraction, Tiling
 from .loops import Body, pointers_to
 from .memory import byte_count
 from .target import Target
 from .tiling import MEMORY_BYTES
 
 L1_BYTES = 16 * 1024  # what we count on staying in the first-level cache,
-L2_BYTES = 256 * 1024  # and in the second
+L2_BYTES = 256 * 1024  # in the second,
+L3_BYTES = 4 * 2**20  # and in the third
 CONFLICTING_ROWS = 128  # how many rows it keeps if their addresses compete for the same places
 STREAMS = 28  # how many rows of main memory we read side by side
 PREFETCH = 768  # and how many bytes ahead in each we ask for
@@ -95,6 +96,12 @@ def _block(tiling: Tiling, first: int, resident: int, sizes: Sequence[int], item
         blocks = steps / STREAMS  # a thin product, which waits for memory and not for arithmetic
     else:
         blocks = terms * tiling.tile[-1] * itemsize / L2_BYTES
+        # Vectors shorter than a line come too slowly from the second cache. Smaller blocks fit the
+        # first, and pay if the results, which each block goes over again, are near at hand too.
+        results = math.prod(axis.size for axis in axes if not axis.reduced) * itemsize
+        if tiling.lanes * itemsize < LINE and results + sizes[1 - resident] <= L3_BYTES:
+            lines = math.ceil(tiling.tile[-1] * itemsize / LINE) + 2  # for a term of both operands
+            blocks = terms * lines * LINE / L1_BYTES
         if any(stride and stride * itemsize % 2048 == 0 for stride in axes[first].strides[:2]):
             blocks = max(blocks, steps / CONFLICTING_ROWS)
     return math.ceil(steps / math.ceil(blocks))
