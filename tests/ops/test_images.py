@@ -149,7 +149,8 @@ LARGE = {
 
 
 @pytest.mark.parametrize(("name", "call"), LARGE.values(), ids=LARGE)
-def test_large_inputs_match_the_loops_and_finite_differences(name, call):
+def test_large_inputs_match_the_loops_and_finite_differences(name, call, monkeypatch):
+    monkeypatch.setattr("tinygrad_edu.kernels.products.AVX512", True)  # or nothing is cut in strips
     f = call.bind(getattr(tg, name))
     assert_same(f(*call.inputs), call.bind(getattr(image_samples, name))(*call.inputs))
     assert tg.gradcheck(f, *call.inputs).passed

@@ -2,7 +2,8 @@
 
 For a large product BLAS first copies both matrices into an order that suits it. If one of them is
 thin, that takes longer than the multiplying, so we cut the product into small ones, for which BLAS
-copies nothing. The sizes below are where the faster way changed, when timed with OpenBLAS.
+copies nothing. The sizes below are where the faster way changed, when timed with OpenBLAS. It
+spares the copying only on processors with AVX-512, so on others we cut nothing.
 """
 
 import numpy as np
@@ -47,12 +48,13 @@ def product(a: Array, b: Array) -> Array:
 def _by_blas(a: Array, b: Array, work: int) -> Array:
     """The fastest way to ask BLAS for a product of `work` multiplications."""
     (rows, inner), columns = a.shape, b.shape[1]
-    on_one_core = work <= THREADS_PAY or core_count() == 1
-    if AVX512 and on_one_core and inner >= 128 and (out := _as_dots(a, b)) is not None:
+    may_cut = AVX512 and (work <= THREADS_PAY or core_count() == 1)
+    if may_cut and inner >= 128 and (out := _as_dots(a, b)) is not None:
         return out
     if work <= SMALL_PRODUCT:  # BLAS reads the matrices where they lie, best if `b` is in rows
-        return a @ (np.ascontiguousarray(b) if rows >= 32 and rows * columns > DOTS else b)
-    if on_one_core:
+        worth_copying = AVX512 and rows >= 32 and rows * columns > DOTS
+        return a @ (np.ascontiguousarray(b) if worth_copying else b)
+    if may_cut:
         if rows <= FEW < inner and b.size > UNCACHED:
             return _in_tiles(a, b)
         if (out := _in_strips(a, b)) is not None:
@@ -65,8 +67,7 @@ def _by_blas(a: Array, b: Array, work: int) -> Array:
 def _as_dots(a: Array, b: Array) -> Array | None:
     """`x @ W.T` on a small batch, a few units at a time, or `None` if that does not pay.
 
-    Each result is the dot product of two rows, which BLAS reads where they lie. Without AVX-512
-    it would copy `x` for each strip.
+    Each result is the dot product of two rows, which BLAS reads where they lie.
     """
     (rows, inner), columns = a.shape, b.shape[1]
     width = min(SMALL_PRODUCT // a.size, DOTS // rows) // 4 * 4
@@ -126,7 +127,7 @@ def strips(a: Array, b: Array, width: int = 0) -> list[tuple[Array, Array]]:
     """
     count = a.shape[-1]
     width = width or SMALL_PRODUCT // max(a.shape[-2] * b.shape[-2], 1) // STRIP * STRIP
-    if not 0 < width < count:
+    if not (AVX512 and 0 < width < count):
         return [(a, b)]
     whole, rest = divmod(count, width)
     axes = (a.ndim - 1, *range(a.ndim - 1), a.ndim)
