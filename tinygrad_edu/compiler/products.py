@@ -21,7 +21,7 @@ from .tiling import MEMORY_BYTES
 L1_BYTES = 16 * 1024  # what we count on staying in the first-level cache,
 L2_BYTES = 256 * 1024  # in the second,
 L3_BYTES = 4 * 2**20  # and in the third
-CONFLICTING_ROWS = 128  # how many rows it keeps if their addresses compete for the same places
+CONFLICTING_ROWS = 128  # the most in a block, if their addresses compete for places in a cache
 STREAMS = 28  # how many rows of main memory we read side by side
 PREFETCH = 768  # and how many bytes ahead in each we ask for
 
@@ -96,8 +96,8 @@ def _block(tiling: Tiling, first: int, resident: int, sizes: Sequence[int], item
         blocks = steps / STREAMS  # a thin product, which waits for memory and not for arithmetic
     else:
         blocks = terms * tiling.tile[-1] * itemsize / L2_BYTES
-        # Vectors shorter than a line come too slowly from the second cache. Smaller blocks fit the
-        # first, and pay if the results, which each block goes over again, are near at hand too.
+        # With vectors narrower than a cache line, L2 is too slow, so we make blocks that fit L1.
+        # Each block goes over the results again, so they and the other operand must fit L3.
         results = math.prod(axis.size for axis in axes if not axis.reduced) * itemsize
         if tiling.lanes * itemsize < LINE and results + sizes[1 - resident] <= L3_BYTES:
             lines = math.ceil(tiling.tile[-1] * itemsize / LINE) + 2  # for a term of both operands

@@ -16,16 +16,17 @@ from .registry import kernel_for
 from .sums import LARGE
 
 TINY = 2**17  # below this many multiplications, most of the time goes on starting
-SMALL_PRODUCT = 10**6  # up to this many, BLAS does not copy the matrices
+SMALL_PRODUCT = 10**6  # up to this many, BLAS with AVX-512 does not copy the matrices
 THREADS_PAY = 2**24  # above this many, BLAS gains more by using several cores
-THIN = 8192  # the most elements in the small matrix of a thin product
+THIN = 8192  # a product is thin if one of its matrices has no more elements than about this
 UNCACHED = 2**18  # a matrix of more elements does not stay in the cache
 FEW = 16  # with no more rows or columns than this, the time goes on reading the other matrix
-STRIP = 64  # the fewest columns that are worth a product of their own
+STRIP = 64  # a strip's columns are usually a multiple of this
 RUNS = 56  # so many rows can be read side by side at full speed, and half as many columns
 DOTS = 1200  # for `x @ W.T` to be a small product, it must also have no more results than this
 
-_FEATURES = np.show_config("dicts").get("SIMD Extensions", {}).get("found", [])
+_SIMD = np.show_config("dicts").get("SIMD Extensions", {})
+_FEATURES = [*_SIMD.get("baseline", []), *_SIMD.get("found", [])]
 AVX512 = "X86_V4" in _FEATURES or "AVX512_SKX" in _FEATURES  # the second before NumPy 2.4
 
 
@@ -51,7 +52,7 @@ def _by_blas(a: Array, b: Array, work: int) -> Array:
     may_cut = AVX512 and (work <= THREADS_PAY or core_count() == 1)
     if may_cut and inner >= 128 and (out := _as_dots(a, b)) is not None:
         return out
-    if work <= SMALL_PRODUCT:  # BLAS reads the matrices where they lie, best if `b` is in rows
+    if work <= SMALL_PRODUCT:  # where BLAS does not copy `b`, it reads it best in rows
         worth_copying = AVX512 and rows >= 32 and rows * columns > DOTS
         return a @ (np.ascontiguousarray(b) if worth_copying else b)
     if may_cut:
