@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.core import topological_order
-from tinygrad_edu.inspection import find_boxes, find_folds, open_at_first, opening
+from tinygrad_edu.inspection import find_boxes, open_at_first, opening
 
 from ..viz import models
-
-
-def folds_of(result):
-    return find_folds(topological_order(result.node))
+from .test_folds import folds_of
 
 
 @pytest.mark.parametrize("model", models.MODELS)

@@ -20,7 +20,7 @@ from ..core import Array, Shape
 from ..ops.images import biased_conv2d, conv2d_input, conv2d_op, conv2d_weight
 from ..ops.windows import NO_PADDING, Window
 from .layout import arranged, blank, in_memory_order, memory_order
-from .products import SMALL_PRODUCT, STRIP, strips
+from .products import SMALL_PRODUCT, STRIP, strips, times_strips
 from .registry import kernel_for
 
 CACHED = 2**19  # bytes of columns that stay in the processor's cache
@@ -132,9 +132,8 @@ def _flipped(weight: Array, groups: int) -> Array:
 def _product(a: Array, b: Array, out: Array) -> None:
     if a.shape[-1] == 1:  # one filter to a group gives an outer product, at which matmul is slow
         np.multiply(a, b, out=out)
-        return
-    for part, results in strips(b, out):
-        np.matmul(a, part, out=results)
+    else:
+        times_strips(a, b, out)
 
 
 def _filter_rows(weight: Array, groups: int, dtype: DTypeLike) -> Array:

@@ -77,8 +77,7 @@ def _as_dots(a: Array, b: Array) -> Array | None:
     if not (pays and a.flags.c_contiguous and b.flags.f_contiguous):
         return None
     out = np.empty((rows, columns), a.dtype)
-    for part, results in strips(b, out, width):
-        np.matmul(a, part, results)
+    times_strips(a, b, out, width)
     return out
 
 
@@ -93,8 +92,7 @@ def _in_strips(a: Array, b: Array) -> Array | None:
         return None
     out = np.empty((rows, columns), a.dtype)
     if rows * inner <= THIN:  # `b` is wide
-        for part, results in strips(b, out):
-            np.matmul(a, part, results)
+        times_strips(a, b, out)
     else:  # `a` is tall
         b = np.ascontiguousarray(b)
         for part, results in strips(a.T, out.T):
@@ -118,6 +116,12 @@ def _in_tiles(a: Array, b: Array) -> Array:
             total += a[:, top : top + tall] @ strip[top : top + tall]
         out[:, left : left + wide] = total
     return out
+
+
+def times_strips(a: Array, b: Array, out: Array, width: int = 0) -> None:
+    """Write `a @ b` to `out`, a strip of columns at a time."""
+    for part, results in strips(b, out, width):
+        np.matmul(a, part, results)
 
 
 def strips(a: Array, b: Array, width: int = 0) -> list[tuple[Array, Array]]:

@@ -297,8 +297,8 @@ def _weighted_cross_entropy(
     logits: Array, y: Array, weight: Array, axis: int, reduction: str
 ) -> Array:
     y = y * _class_weights(weight, logits, axis)
-    logs = gate(log_softmax_op(logits, axis=axis), y != 0)
-    return reduce_losses(0 - (y * logs).sum(axis), reduction)
+    # Its formula and not the op, which would refuse weighted targets above 1.
+    return soft_cross_entropy.forward(logits, y, axis=axis, reduction=reduction)
 
 
 def _label_loss(

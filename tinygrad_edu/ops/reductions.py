@@ -11,7 +11,16 @@ import numpy as np
 
 from ..core import Array, composed, op
 from ..core.backward import keep_axes, sum_op
-from .arguments import Axes, all_axes, array, count_along, floating, one_axis, reduce_with
+from .arguments import (
+    Axes,
+    all_axes,
+    array,
+    axis_or_first,
+    count_along,
+    floating,
+    one_axis,
+    reduce_with,
+)
 from .arithmetic import sum
 from .piecewise import gate, where
 from .precision import can_square, magnitude, wide_op, within
@@ -283,7 +292,7 @@ def cumsum(x: Array, axis: int | None = None) -> Array:
     Tensor([1, 3, 6])
     """
     x = reshape(x, -1) if axis is None else array(x)
-    return cumsum_op(x, axis=one_axis(0 if axis is None else axis, x.shape))
+    return cumsum_op(x, axis=axis_or_first(axis, x.shape))
 
 
 @wide_op(linear=True)

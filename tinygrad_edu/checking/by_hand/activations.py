@@ -8,8 +8,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from ...core import Array, Node, topological_order
-from ...core.backward import chain_rule
+from ...core import Array, Node, backpropagate, topological_order
 from ...inspection import find_users, largest, written_out
 from ...ops import subtract
 from ...ops.indexing import getitem
@@ -43,15 +42,12 @@ def tidy(root: Node, keep: Container[Node]) -> dict[Node, Node]:
 def _idle_shifts(order: list[Node]) -> set[Node]:
     """Each `Z - Z.max()` whose maximum gets no gradient, because the cost takes it off again."""
     shifts = {n for n in order if n.op is subtract and _is_maximum(n.inputs[1])}
-    gradients, idle = {order[-1]: np.ones(order[-1].shape)}, set()
-    for node in filter(gradients.__contains__, reversed(order)) if shifts else ():
-        gradient = gradients.pop(node)
-        shares = chain_rule(node, gradient) if node.op else {}
-        rounding = 32 * np.finfo(node.dtype).eps * np.sum(abs(gradient)) if node in shifts else -1
-        if 1 in shares and largest(shares[1]) < rounding:
-            idle.add(node)
-        for position, share in shares.items():
-            gradients[node.inputs[position]] = gradients.get(node.inputs[position], 0) + share
+    idle, root = set(), order[-1]
+    for node, gradient, shares in backpropagate(root, np.ones(root.shape)) if shifts else ():
+        if node in shifts and 1 in shares:
+            rounding = 32 * np.finfo(node.dtype).eps * np.sum(abs(gradient))
+            if largest(shares[1]) < rounding:
+                idle.add(node)
     return idle
 
 

@@ -153,7 +153,7 @@ def watch(version: Version, run: Callable[[], object]) -> list[Line]:
             assert isinstance(inner, Definition)
             for line in _lines_of(source, inner):
                 for number in line.numbers:
-                    at[source.file, getattr(inner, "name", "<lambda>"), number] = line
+                    at[source.file, line.function_name, number] = line
     functions, clock = {key[:2] for key in at}, count()
     runs, wanted = Counter[Line](), dict[Line, set[int]]()
 

@@ -8,7 +8,7 @@ from ...core import Node, Op, clock, setting
 from ...optim.optimizer import refuse_lost_writes
 from ...random import generator
 from ...tensors import Tensor, assign, is_view, leave_gradient, note_backward, tensor_at
-from ...tensors.containers import rebuild
+from ...tensors.containers import plain_contents, rebuild
 from ...tensors.gone import NO_GRAPH
 from ...tensors.user_ops import UsersOp
 from .. import target
@@ -108,14 +108,14 @@ class _Plan:
 
     def contents(self, x: Any) -> Any:
         """Open the containers that the function has made, and no others."""
-        if type(x) not in (tuple, list, dict) or id(x) in self.rehearsal.world.originals:
+        if (pairs := plain_contents(x)) is None or id(x) in self.rehearsal.world.originals:
             return None
         if type(x) is dict and not all(map(is_pure, x)):
             raise MustRun("it returns a dict whose keys are not plain values")
         if id(x) in self.places and type(x) is not tuple:
             raise MustRun("it returns one container twice")
         self.places[id(x)] = 0
-        return x.items() if type(x) is dict else enumerate(x)
+        return pairs
 
     def place_of(self, x: Any) -> int:
         """The place among a call's objects of what `x` stands for."""
