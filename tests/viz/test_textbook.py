@@ -135,3 +135,9 @@ def test_a_cost_made_of_dot_products_reads_like_the_notes():
     loss = np.squeeze(cost)
     assert formulas(loss)[-1] == "dA = ((1 - Y) / (1 - A) - Y / A) / 3"
     assert_code_is_backward(loss, {"dA": A})
+
+
+def test_an_activation_that_predicts_nothing_is_not_tried_as_a_softmax():
+    Z = tg.Tensor([-1.0, 900.0], requires_grad=True)  # its `exp` would warn of an overflow
+    A = tg.leaky_relu(Z)
+    assert "multiplies out" not in str(tg.explain(A.sum()))

@@ -99,7 +99,7 @@ class _Writer:
         self.added: dict[Node, None] = {}  # the sums that have a `+=`, in order
         self.written: set[str] = set()  # the names that have had a line
         self.sizes: dict[Node, float] = {}  # of gradients, to show whether they vanish in a loop
-        self.mentioned: set[Node] = set()  # the nodes that its_steps line refers to
+        self.mentioned: set[Node] = set()  # the nodes that some line refers to
 
     def _is_sum(self, node: Node, blocks: set[Block]) -> bool:
         """Whether a node's gradient is to be added up with `+=`, given the blocks that use it."""
@@ -234,8 +234,10 @@ class _Writer:
     def _multiplied_out(self, scores: Node, gradient: Array) -> list[str]:
         """A remark, if the gradient before a sigmoid or a softmax is the familiar `A - Y`."""
         names, (out, op) = self.variables.names, self.predictions[scores]
+        if op not in (sigmoid, softmax_op, log_softmax_op):
+            return []
         found = prediction_minus_target(out, gradient, self.users, self.turns.rewritten)
-        if not found or op not in (sigmoid, softmax_op, log_softmax_op):
+        if not found:
             return []
         target, m = found
         self.mentioned.update([scores, target] if target else [scores])
