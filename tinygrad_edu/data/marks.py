@@ -26,7 +26,8 @@ def cut_out(ink: Picture) -> Picture:
     marks = _marks(ink)
     largest = marks == _masses(marks, ink).argmax()
     largest = largest[box(largest)]
-    gap = _gap(largest, page=max(marks[box(marks > 0)].shape))
+    stroke = stroke_width(largest)
+    gap = _gap(largest, stroke, page=max(marks[box(marks > 0)].shape))
     groups = ndimage().label(ndimage().maximum_filter(marks > 0, size=gap))[0] * (marks > 0)
     masses = _masses(groups, ink)
     main = groups == masses.argmax()
@@ -34,7 +35,6 @@ def cut_out(ink: Picture) -> Picture:
     digit = np.isin(groups, near[masses[near] > 0.03 * masses.max()])
     marks = (marks * digit)[box(digit)]
 
-    stroke = stroke_width(largest)
     is_tall = _heights(groups) > max(0.6 * len(largest), 3 * stroke)
     count = np.sum(is_tall & (masses[1:] > 0.15 * masses.max()))
     if max(ink.shape) > SIDE and (count > 1 or _is_a_row(marks, stroke)):
@@ -100,9 +100,8 @@ def _masses(marks: Numbered, ink: Picture) -> NDArray[np.float64]:
     return np.bincount(marks.ravel(), (ink * (marks > 0)).ravel()).astype(np.float64)
 
 
-def _gap(largest: NDArray[np.bool_], page: int) -> int:
+def _gap(largest: NDArray[np.bool_], stroke: float, page: int) -> int:
     """The widest gap that is still a skip of the pen. `page` is the size of all the writing."""
-    stroke = stroke_width(largest)
     gap = max(1.1 * stroke, max(largest.shape) / 6)
     if largest.sum() / stroke < 1.4 * np.hypot(*largest.shape):  # so straight that it may be a dash
         gap = max(gap, min(max(largest.shape) / 2.5, page / 12))

@@ -9,7 +9,6 @@ and its fan-out is how many outputs each input reaches.
 """
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
@@ -88,6 +87,8 @@ def trunc_normal_(
     tensor: Array, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
 ) -> Array:
     """As `normal_(tensor, mean, std)`, but only values from `a` to `b`."""
+    from statistics import NormalDist  # not at the top, so that importing tinygrad_edu stays quick
+
     normal = NormalDist(mean, std)
     if not normal.cdf(a) < normal.cdf(b):
         raise ValueError(f"With mean {mean} and std {std}, no values lie from {a} to {b}.")
