@@ -1,16 +1,14 @@
 """Linear systems, inverses and determinants. Each takes a matrix, or a stack of them."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..core import Array, BaseTensor, composed, op
+from ..core import Array, composed, op
 from .arguments import array, arrays, floating
 from .logic import detach
 from .several import several_results
-
-T = TypeVar("T", bound=BaseTensor)
 
 SINGULAR = (
     "the matrix is singular, or so nearly that rounding decides the answer. If it is a covariance "

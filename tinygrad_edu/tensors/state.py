@@ -23,7 +23,6 @@ def fitting(
 
     A tensor that has several names in `own`, such as a tied weight, needs only one of them.
     """
-    require_state_dict(saved)
     first_key = {id(own[key]): key for key in reversed(list(saved)) if key in own}
     problems = [f"{key} is missing" for key in own if id(own[key]) not in first_key]
     problems += [f"{key} is unexpected" for key in saved if key not in own]

@@ -159,7 +159,7 @@ def _images(call: Call) -> Array:
 
 
 class _BatchedIndex:
-    """An index into one example, index_ndim into an index into the batch.
+    """An index into one example, made into an index into the batch.
 
     If it has arrays, the example's number becomes one more. NumPy then puts the arrays' axes just
     after the batch's, though for one example they may lie further back. With x of shape (4, 5)

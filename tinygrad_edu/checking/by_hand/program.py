@@ -28,7 +28,8 @@ class Program:
 
     def __init__(self, passes: Passes) -> None:
         self.passes, self.cost = passes, passes.cost_function()
-        self.parameters, self.data = parameters, _ = passes.parameters, passes.data
+        self.parameters = parameters = passes.parameters
+        self.data = passes.data
         kinds = (np.ndarray, np.number, Tensor, int, float)
         self.held = {path: x for path, x in leaves(parameters).items() if isinstance(x, kinds)}
         if not self.held:
@@ -79,11 +80,10 @@ class Program:
         """The arrays of floats that the cost does not overwrite."""
         return [path for path, x in self.held.items() if _is_floats(x) and path not in self._caches]
 
-    def recording(self, changed: Mapping[Path, Array] = {}) -> Recording:
-        """The means to get the cost's graph, with other values for some parameters."""
-        arrays = {**self.arrays, **changed}
+    def recording(self) -> Recording:
+        """The means to get the cost's graph."""
         return Recording(
-            self.cost, self.parameters, self.data, arrays, lambda x: self.number({**arrays, **x})
+            self.cost, self.parameters, self.data, self.arrays, lambda: self.number({})
         )
 
     @cached_property

@@ -29,7 +29,7 @@ class Recording:
     parameters: Any
     data: tuple[Any, ...]
     arrays: Mapping[Path, Array]
-    number: Callable[[Mapping[Path, Array]], float]  # the cost on arrays, with some changed
+    number: Callable[[], float]  # the cost on arrays
     swap: Callable[[Any], Any] = stand_in  # what the program gets for an array or a library
     leak: Source = ()  # where the cost first made a plain number of a part of itself
 
@@ -74,7 +74,7 @@ class Recording:
             raise TypeError(_at(_last_line_of(error), why)) from error
         if not root.requires_grad or (self.leak and self._lacks_a_slope(self.arrays)):
             raise TypeError(_at(self.leak, "a part of it leaves the graph"))
-        if not np.isclose(root.item(), self.number({}), 1e-4, 1e-5 * scale, equal_nan=True):
+        if not np.isclose(root.item(), self.number(), 1e-4, 1e-5 * scale, equal_nan=True):
             raise TypeError("it gives another cost on Tensors than on arrays")
         return root, tensors
 

@@ -221,8 +221,5 @@ class _Search:
 
 def _result(line: Line, edit: Edit | None) -> Any:
     """What a line gives on its most telling run, or `...` if it cannot be run alone."""
-    if preview := preview_value(line, edit):
-        return preview(line.variables)
-    if preview := preview_statement(line, edit):
-        return preview(line.variables)
-    return ...
+    preview = preview_value(line, edit) or preview_statement(line, edit)
+    return preview(line.variables) if preview else ...

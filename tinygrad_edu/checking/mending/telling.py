@@ -89,7 +89,7 @@ def _shown(change: Change, reveal: bool) -> Iterator[str]:
         text[: len(before)],
         [each for each in text[len(before) :] if each.strip() != "pass"],
     )
-    yield from (f"  {each}" for each in difflib.ndiff(before, after or []) if each[0] != "?")
+    yield from (f"  {each}" for each in difflib.ndiff(before, after) if each[0] != "?")
 
 
 def _result(found: Findings, only_parameters: bool) -> str:
